@@ -1,0 +1,1 @@
+//! Lockstride's event queue, network, faults, cases and scenario files.

@@ -1,0 +1,1 @@
+//! Lockstride's hosts for real programs: the sandbox and real time.

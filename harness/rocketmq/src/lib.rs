@@ -1,0 +1,1 @@
+//! Lockstride's RocketMQ world: wire codec, cluster and reference clients.

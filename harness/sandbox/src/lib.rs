@@ -1,0 +1,1 @@
+//! Runs unmodified Linux programs on a virtual clock.

@@ -1,0 +1,1 @@
+//! Lockstride's search for failures, and their shrinking.

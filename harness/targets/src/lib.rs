@@ -1,0 +1,1 @@
+//! Lockstride's target files, bundled adapters and their builds.

@@ -1,0 +1,1 @@
+//! Lockstride's reference models and rule catalogue.

@@ -1,0 +1,1 @@
+//! Lockstride's result format and its renderers.

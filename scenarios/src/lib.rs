@@ -1,0 +1,1 @@
+//! Lockstride's suites and their scenario files.

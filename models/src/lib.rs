@@ -1,1 +1,3 @@
 //! Lockstride's reference models and rule catalogue.
+
+pub mod rocketmq;

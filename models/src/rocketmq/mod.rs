@@ -1,0 +1,28 @@
+//! What a RocketMQ history is made of: decoded frames, and the facts that only the servers know.
+//!
+//! These are plain data. Brokers and checkers both read them, so nothing here decides anything.
+
+mod answer;
+mod code;
+mod display;
+mod frame;
+mod message;
+mod replication;
+mod request;
+mod route;
+
+pub use answer::{Answer, Pulled, Receipt, ReplicaSet, Reply, StoredOffset};
+pub use code::Code;
+pub use frame::{Frame, Kind, Raw, VERSION};
+pub use message::{Message, Properties, property, sys_flag};
+pub use replication::{Metadata, Registration, Replication};
+pub use request::{
+    BatchItem, Consumer, Heartbeat, Locking, Pull, Request, SendBack, SendMessage, StartFrom, Subscription,
+};
+pub use route::{
+    BrokerAddresses, DEFAULT_TOPIC, DLQ_PREFIX, GroupConfig, MASTER_ID, Perm, Queue, RETRY_PREFIX, Route,
+    SCHEDULE_TOPIC, TopicConfig, dlq_topic, retry_topic,
+};
+
+/// The name of a topic, group, broker or client.
+pub type Name = smol_str::SmolStr;

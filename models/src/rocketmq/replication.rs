@@ -1,0 +1,42 @@
+//! What simulated servers tell each other. It crosses the same links as all else, so that partitions cut it.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddrV4;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{GroupConfig, Message, Name, StoredOffset, TopicConfig};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replication {
+    /// From a broker to the name server.
+    Register(Arc<Registration>),
+    /// From a slave to its master: its log ends at this physical offset.
+    Have { end: i64 },
+    /// From a master to a slave: the next records of the log.
+    Records(Arc<[Arc<Message>]>),
+    /// From a master to a slave.
+    Metadata(Arc<Metadata>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Registration {
+    pub broker: Name,
+    pub id: i64,
+    pub address: SocketAddrV4,
+    /// Rises with each promotion, so that a deposed master cannot take its place back.
+    pub epoch: u32,
+    pub topics: BTreeMap<Name, TopicConfig>,
+}
+
+/// What a slave copies apart from the log.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Metadata {
+    pub topics: BTreeMap<Name, TopicConfig>,
+    pub groups: BTreeMap<Name, GroupConfig>,
+    pub offsets: Vec<StoredOffset>,
+    /// For each delay level, how many of its messages have been released.
+    pub released: Vec<i64>,
+}

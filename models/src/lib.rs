@@ -1,3 +1,19 @@
-//! Lockstride's reference models and rule catalogue.
+//! Lockstride's reference models and rule catalogue. No I/O, clock, thread or async.
+
+mod fault;
+mod hash;
+mod history;
+mod ledger;
+mod node;
+mod rule;
+mod time;
 
 pub mod rocketmq;
+
+pub use fault::{Fault, Links, Requests};
+pub use hash::{StableHasher, stable_hash};
+pub use history::{Closing, ConnId, Entry, Event, EventId, Hop, Line, LineKind, Misconduct, Note};
+pub use ledger::{Breach, BreachKind, Ledger, Model, Tally, Violation};
+pub use node::NodeName;
+pub use rule::{Level, Rule};
+pub use time::Time;

@@ -2,6 +2,7 @@
 //!
 //! These are plain data. Brokers and checkers both read them, so nothing here decides anything.
 
+pub mod adapter;
 mod answer;
 mod code;
 mod display;

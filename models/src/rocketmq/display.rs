@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Answer, Code, Frame, MASTER_ID, Pull, Pulled, Queue, Replication, Reply, Request, Route, SendMessage};
+use super::{
+    Answer, Code, Frame, MASTER_ID, Pull, Pulled, Queue, Replication, Reply, Request, Route, SendMessage, StoredOffset,
+};
 
 /// Lists longer than this are cut short.
 const SHOWN: usize = 6;
@@ -10,6 +12,12 @@ const SHOWN: usize = 6;
 impl Display for Queue {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "{}/{}/{}", self.topic, self.broker, self.id)
+    }
+}
+
+impl Display for StoredOffset {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} at {}", self.queue, self.offset)
     }
 }
 
@@ -98,9 +106,7 @@ impl Display for Answer {
             Reply::Topic { topic, config } => {
                 write!(f, "topic {topic} has {} queues, permission {}", config.write_queues, config.perm.0)
             }
-            Reply::Offsets(offsets) => {
-                write!(f, "offsets are {}", list(offsets.iter().map(|at| format!("{} at {}", at.queue, at.offset))))
-            }
+            Reply::Offsets(offsets) => write!(f, "offsets are {}", list(offsets.iter())),
             Reply::Replicas(sets) => {
                 let sizes = sets.iter().map(|(broker, set)| format!("{} of {broker}", set.in_sync.len()));
                 write!(f, "replicas in sync: {}", list(sizes))
@@ -137,7 +143,7 @@ fn detail(f: &mut Formatter, label: &str, value: Option<impl Display>) -> fmt::R
     value.map_or(Ok(()), |value| write!(f, ", {label} {value}"))
 }
 
-fn list(mut items: impl Iterator<Item = impl Display>) -> String {
+pub(super) fn list(mut items: impl Iterator<Item = impl Display>) -> String {
     let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
     match items.count() {
         0 if shown.is_empty() => "none".into(),

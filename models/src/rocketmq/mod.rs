@@ -6,16 +6,20 @@ pub mod adapter;
 mod answer;
 mod code;
 mod display;
+mod fact;
 mod frame;
 mod message;
+mod nodes;
 mod replication;
 mod request;
 mod route;
 
 pub use answer::{Answer, Pulled, Receipt, ReplicaSet, Reply, StoredOffset};
 pub use code::Code;
+pub use fact::{Cause, Fact};
 pub use frame::{Frame, Kind, Raw, VERSION};
 pub use message::{Message, Properties, property, sys_flag};
+pub use nodes::{BROKER_NAMES, MAX_REPLICAS, NAME_SERVER, address_of, broker_node, node_at};
 pub use replication::{Metadata, Registration, Replication};
 pub use request::{
     BatchItem, Consumer, Heartbeat, Locking, Pull, Request, SendBack, SendMessage, StartFrom, Subscription,

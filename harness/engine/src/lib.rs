@@ -1,1 +1,32 @@
 //! Lockstride's event queue, network, faults, cases and scenario files.
+//!
+//! A [`scenario::Scenario`] and a seed make a [`Case`]. [`simulate`] plays its steps on a suite's [`World`], which acts
+//! on a [`Sim`]. The `Sim` carries frames, injects faults and feeds the history to the suite's model. Real programs
+//! take part through a [`Host`], which only moves bytes and time.
+
+mod case;
+pub mod host;
+pub mod interrupt;
+mod outcome;
+mod plan;
+mod protocol;
+mod queue;
+pub mod random;
+pub mod rpc;
+mod run;
+pub mod scenario;
+mod sim;
+pub mod source;
+mod suite;
+pub mod template;
+mod world;
+
+pub use case::{Case, Step, Trigger};
+pub use host::{EventQueueHost, Host, Launch, Program};
+pub use outcome::{Ending, History, Outcome, RequestSeen};
+pub use plan::{Mistake, check};
+pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
+pub use run::simulate;
+pub use sim::Sim;
+pub use suite::{Mutant, Programs, Setting, Subject, Suite};
+pub use world::{Input, World};

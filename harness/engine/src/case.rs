@@ -1,0 +1,67 @@
+//! One concrete run, as plain data.
+
+use std::fmt;
+
+use lockstride_models::Time;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Replays and shrinks without the scenario that it was drawn from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    pub suite: String,
+    /// Where it came from, for people.
+    pub scenario: String,
+    /// The role that it judges.
+    pub role: String,
+    /// Seeds latencies, and the randomness of real programs.
+    pub seed: u64,
+    /// When the faults end. The run goes on until the target has made its progress.
+    pub duration: Time,
+    pub topology: Map<String, Value>,
+    pub steps: Vec<Step>,
+}
+
+/// One fault, or one operation of the suite.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Step {
+    /// When it happens or, with `on`, when it starts to wait.
+    #[serde(default)]
+    pub at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on: Option<Trigger>,
+    #[serde(rename = "do")]
+    pub action: String,
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
+}
+
+/// The event that a step waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trigger {
+    /// A kind of request, when it is sent; that kind with `-answer` added, when its answer arrives; or a kind of note.
+    pub event: String,
+    /// Counting from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nth: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Time>,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:>9}  {}", self.at, self.action)?;
+        for (key, value) in &self.fields {
+            match value {
+                Value::String(text) => write!(f, " {key}={text}")?,
+                other => write!(f, " {key}={other}")?,
+            }
+        }
+        if let Some(Trigger { event, nth, after }) = &self.on {
+            write!(f, ", {} after {event} number {}", after.unwrap_or_default(), nth.unwrap_or(1))?;
+        }
+        Ok(())
+    }
+}

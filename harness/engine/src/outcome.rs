@@ -1,0 +1,123 @@
+//! What one run gives.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lockstride_models::{Entry, Event, EventId, Ledger, Line, Misconduct, NodeName, Time};
+use serde_json::Value;
+
+use crate::host::{HostError, HostReport};
+use crate::{Protocol, Role};
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub ledger: Ledger,
+    pub history: Arc<dyn History>,
+    /// Of the whole history.
+    pub hash: u64,
+    pub elapsed: Time,
+    /// How many faults of each kind had an effect.
+    pub faults_fired: BTreeMap<&'static str, u64>,
+    pub host: HostReport,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// The case needs what the target lacks, or what the host cannot do.
+    Unsupported(String),
+    Target(Misconduct, String),
+    Harness(String),
+    Interrupted,
+}
+
+impl From<HostError> for Ending {
+    fn from(error: HostError) -> Ending {
+        match error {
+            HostError::Target(misconduct, details) => Ending::Target(misconduct, details),
+            HostError::Harness(message) => Ending::Harness(message),
+            HostError::Interrupted => Ending::Interrupted,
+        }
+    }
+}
+
+impl Outcome {
+    /// Of a run that never began.
+    pub fn not_run(ending: Ending) -> Outcome {
+        Outcome {
+            ending,
+            ledger: Ledger::default(),
+            history: Arc::new(Nothing),
+            hash: 0,
+            elapsed: Time::ZERO,
+            faults_fired: BTreeMap::new(),
+            host: HostReport::default(),
+        }
+    }
+}
+
+/// A run's events, whatever its suite. Text is made only when asked for.
+pub trait History: Send + Sync {
+    fn line(&self, id: EventId) -> Option<Line>;
+    /// The whole event, with its decoded frame.
+    fn detail(&self, id: EventId) -> Value;
+    /// The request that this event sends, if it does.
+    fn request(&self, id: EventId) -> Option<RequestSeen>;
+}
+
+impl dyn History {
+    pub fn lines(&self) -> impl Iterator<Item = Line> {
+        (0..).map_while(|id| self.line(id))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RequestSeen {
+    pub at: Time,
+    pub kind: &'static str,
+    pub from: NodeName,
+    pub to: NodeName,
+    pub one_way: bool,
+}
+
+struct Nothing;
+
+impl History for Nothing {
+    fn line(&self, _: EventId) -> Option<Line> {
+        None
+    }
+
+    fn detail(&self, _: EventId) -> Value {
+        Value::Null
+    }
+
+    fn request(&self, _: EventId) -> Option<RequestSeen> {
+        None
+    }
+}
+
+pub(crate) struct Entries<P: Protocol>(pub Vec<Entry<P::Frame, P::Note>>);
+
+impl<P: Protocol> History for Entries<P> {
+    fn line(&self, id: EventId) -> Option<Line> {
+        self.0.get(id as usize).map(Entry::line)
+    }
+
+    fn detail(&self, id: EventId) -> Value {
+        serde_json::to_value(self.0.get(id as usize).map(|entry| &entry.event)).unwrap_or_default()
+    }
+
+    fn request(&self, id: EventId) -> Option<RequestSeen> {
+        let Entry { at, event: Event::Sent(hop, frame), .. } = self.0.get(id as usize)? else { return None };
+        let label = P::label(frame);
+        let one_way = label.role == Role::OneWay;
+        (one_way || matches!(label.role, Role::Request(_))).then_some(RequestSeen {
+            at: *at,
+            kind: label.kind,
+            from: hop.from,
+            to: hop.to,
+            one_way,
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! The loop of one run.
+
+use lockstride_models::Event;
+
+use crate::plan::{Action, Plan};
+use crate::sim::Due;
+use crate::{Case, Ending, Host, Outcome, Setting, Sim, Subject, World};
+
+/// Plays `case` on a new `W`, and judges it as it goes.
+pub fn simulate<W: World>(case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
+    let plan = match Plan::<W>::read(case) {
+        Ok(plan) => plan,
+        Err(mistake) => return Outcome::not_run(Ending::Harness(format!("the case is not valid: {mistake}"))),
+    };
+    let mut actions: Vec<_> = plan.actions.into_iter().map(Some).collect();
+    let mut sim = Sim::new(case, setting, W::model(&plan.topology, setting), host);
+    let mut world = W::new(&mut sim, plan.topology, subject);
+    let ending = loop {
+        match sim.next() {
+            Due::Input(input) => world.handle(&mut sim, input),
+            Due::Step(index) => match actions[index].take() {
+                Some(Action::Op(op)) => world.apply(&mut sim, op),
+                Some(Action::Fault(fault, length)) => sim.inject(fault, length),
+                None => {}
+            },
+            Due::End(ending) => break ending,
+        }
+    };
+    match ending {
+        Ending::Finished => sim.record(Event::Finished),
+        Ending::Target(misconduct, _) => sim.record(Event::Aborted(misconduct)),
+        Ending::Unsupported(_) | Ending::Harness(_) | Ending::Interrupted => {}
+    }
+    sim.into_outcome(ending)
+}

@@ -1,0 +1,136 @@
+//! Real programs, and the JSON-RPC that adapters speak.
+
+use std::collections::BTreeMap;
+
+use lockstride_models::{Misconduct, NodeName, Time};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Sim, Task};
+use crate::host::Action;
+use crate::rpc::{self, Envelope, Message};
+use crate::{Input, Launch, Protocol};
+
+const LONGEST_LINE: usize = 16 << 20;
+/// More than any world has calls open at once.
+const MOST_LINES_IN_AN_INSTANT: u32 = 10_000;
+
+#[derive(Default)]
+pub(super) struct Process {
+    /// The start of a line.
+    stdout: Vec<u8>,
+    lines_at: (Time, u32),
+    /// Method and patience, by request id.
+    asked: BTreeMap<u64, (&'static str, Time)>,
+    terminating: bool,
+}
+
+impl<P: Protocol> Sim<'_, P> {
+    /// Starts the program of a node made by [`Sim::add_real_node`]. If it exits unasked, the run ends as a crash.
+    pub fn launch(&mut self, name: NodeName, launch: Launch) {
+        let Some(node) = self.nodes.all.get_mut(&name).filter(|node| node.up && node.process.is_none()) else { return };
+        node.process = Some(Process::default());
+        self.host.act(Action::Launch { node: name, launch });
+    }
+
+    /// Sends SIGTERM. The node stops when its program has exited.
+    pub fn terminate(&mut self, node: NodeName) {
+        match self.process(node) {
+            Some(process) => {
+                process.terminating = true;
+                self.host.act(Action::Terminate { node });
+            }
+            None => self.stop(node),
+        }
+    }
+
+    /// Asks an adapter. With no answer within `patience`, the run ends as a hang.
+    pub fn request(&mut self, node: NodeName, method: &'static str, params: &impl Serialize, patience: Time) {
+        self.requests_made += 1;
+        let id = self.requests_made;
+        let Some(process) = self.process(node) else { return };
+        process.asked.insert(id, (method, patience));
+        self.host.act(Action::Stdin { node, bytes: rpc::request(id, method, params) });
+        self.tasks.push(self.now + patience, Task::Patience(node, id));
+    }
+
+    /// Answers an adapter's request.
+    pub fn respond(&mut self, node: NodeName, id: &Value, result: &impl Serialize) {
+        if self.process(node).is_some() {
+            self.host.act(Action::Stdin { node, bytes: rpc::answer(id, result) });
+        }
+    }
+
+    fn process(&mut self, node: NodeName) -> Option<&mut Process> {
+        self.nodes.all.get_mut(&node)?.process.as_mut()
+    }
+
+    pub(super) fn lose_patience(&mut self, node: NodeName, id: u64) {
+        let Some((method, patience)) = self.process(node).and_then(|process| process.asked.get(&id).copied()) else {
+            return;
+        };
+        // A fault may be what keeps it waiting.
+        if self.faults.quiet_since() > self.now - patience {
+            self.tasks.push(self.now + patience, Task::Patience(node, id));
+        } else {
+            self.blame(Misconduct::Hang, format!("{node} has not answered `{method}` in {patience}"));
+        }
+    }
+
+    pub(super) fn exited(&mut self, name: NodeName, how: &str) {
+        match self.nodes.all.get_mut(&name).and_then(|node| node.process.take()) {
+            Some(Process { terminating: true, .. }) => self.stop(name),
+            Some(_) => self.blame(Misconduct::Crash, format!("{name} ended with {how}")),
+            None => {}
+        }
+    }
+
+    pub(super) fn read_stdout(&mut self, node: NodeName, bytes: &[u8]) {
+        let now = self.now;
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let Some(process) = self.process(node) else { return };
+            process.stdout.extend_from_slice(piece);
+            if process.stdout.len() > LONGEST_LINE {
+                return self
+                    .blame(Misconduct::Flood, format!("{node} printed a line of over {} MiB", LONGEST_LINE >> 20));
+            }
+            if !piece.ends_with(b"\n") {
+                return;
+            }
+            process.lines_at = (now, if process.lines_at.0 == now { process.lines_at.1 + 1 } else { 1 });
+            if process.lines_at.1 > MOST_LINES_IN_AN_INSTANT {
+                return self
+                    .blame(Misconduct::Flood, format!("{node} printed {MOST_LINES_IN_AN_INSTANT} lines at once"));
+            }
+            let line = std::mem::take(&mut process.stdout);
+            match process.parse(&line) {
+                Ok(Some(message)) => self.inbox.push_back(Input::Adapter(node, message)),
+                Ok(None) => {}
+                Err(problem) => {
+                    let start: String = String::from_utf8_lossy(line.trim_ascii()).chars().take(200).collect();
+                    let details = format!("{node} printed {start:?}: {problem}. Logs belong on stderr");
+                    return self.blame(Misconduct::Junk, details);
+                }
+            }
+        }
+    }
+}
+
+impl Process {
+    fn parse(&mut self, line: &[u8]) -> Result<Option<Message>, String> {
+        if line.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let envelope: Envelope =
+            serde_json::from_slice(line).map_err(|error| format!("not a JSON-RPC 2.0 object ({error})"))?;
+        if envelope.jsonrpc != "2.0" {
+            return Err("`jsonrpc` must be \"2.0\"".into());
+        }
+        if let Some(method) = envelope.method {
+            return Ok(Some(Message::Call { id: envelope.id, method, params: envelope.params }));
+        }
+        let asked = envelope.id.and_then(|id| self.asked.remove(&id.as_u64()?));
+        let (method, _) = asked.ok_or("it answers no open request")?;
+        Ok(Some(Message::Answer { method, result: envelope.error.map_or(Ok(envelope.result), Err) }))
+    }
+}

@@ -1,0 +1,58 @@
+//! The seam at which a suite plugs in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use include_dir::Dir;
+use lockstride_models::Rule;
+
+use crate::{Case, Host, Mistake, Outcome, Program};
+
+pub trait Suite: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn rules(&self) -> &'static [&'static Rule];
+
+    fn mutants(&self) -> Vec<Mutant>;
+
+    /// `NAME.toml` is a scenario. `search/NAME.toml` has the same form, and is what `fuzz` draws from.
+    fn files(&self) -> &'static Dir<'static>;
+
+    /// Usually [`crate::check`].
+    fn check(&self, case: &Case) -> Result<(), Mistake>;
+
+    /// Usually [`crate::simulate`].
+    fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome;
+}
+
+/// The reference with one planted fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mutant {
+    /// Unique across suites. The target is `mutant:NAME`.
+    pub name: &'static str,
+    pub about: &'static str,
+    /// Each of these must catch it. They share a role, which is the mutant's.
+    pub rules: &'static [&'static Rule],
+}
+
+/// A real target's programs by name. An adapter is `main`.
+pub type Programs = BTreeMap<String, Program>;
+
+/// What plays the role that a case judges.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Reference,
+    Mutant(&'static str),
+    Real(Arc<Programs>),
+}
+
+/// How a run is made, apart from its case and subject.
+#[derive(Clone, Debug, Default)]
+pub struct Setting {
+    /// Time is real, so every check of timing needs a tolerance.
+    pub real_time: bool,
+    /// For a server that runs until it is stopped: no history is kept, and events are not capped.
+    pub endless: bool,
+    /// Real programs for roles other than the judged one, by role. Other roles are simulated.
+    pub partners: BTreeMap<String, Arc<Programs>>,
+}

@@ -10,6 +10,7 @@ mod fact;
 mod frame;
 mod message;
 mod nodes;
+mod note;
 mod replication;
 mod request;
 mod route;
@@ -20,6 +21,7 @@ pub use fact::{Cause, Fact};
 pub use frame::{Frame, Kind, Raw, VERSION};
 pub use message::{Message, Properties, property, sys_flag};
 pub use nodes::{BROKER_NAMES, MAX_REPLICAS, NAME_SERVER, address_of, broker_node, node_at};
+pub use note::{CallId, Note};
 pub use replication::{Metadata, Registration, Replication};
 pub use request::{
     BatchItem, Consumer, Heartbeat, Locking, Pull, Request, SendBack, SendMessage, StartFrom, Subscription,

@@ -8,6 +8,7 @@ mod node;
 mod rule;
 mod time;
 
+pub mod dlq_redirect;
 pub mod rocketmq;
 
 pub use fault::{Fault, Links, Requests};

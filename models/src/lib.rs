@@ -9,6 +9,7 @@ mod rule;
 mod time;
 
 pub mod dlq_redirect;
+pub mod orderly_retry;
 pub mod rocketmq;
 
 pub use fault::{Fault, Links, Requests};

@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 
 /// Replays and shrinks without the scenario that it was drawn from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Case {
     pub suite: String,
     /// Where it came from, for people.
@@ -17,6 +16,9 @@ pub struct Case {
     pub role: String,
     /// Seeds latencies, and the randomness of real programs.
     pub seed: u64,
+    /// In the sandbox, the seed also picks the start time and which ready thread runs next.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub vary_schedule: bool,
     /// When the faults end. The run goes on until the target has made its progress.
     pub duration: Time,
     pub topology: Map<String, Value>,

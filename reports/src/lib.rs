@@ -1,1 +1,16 @@
-//! Lockstride's result format and its renderers.
+//! Lockstride's result format and its renderers. Every report is made from a [`Results`] alone.
+
+mod finding;
+mod merge;
+mod results;
+mod status;
+pub mod store;
+pub mod terminal;
+pub mod text;
+
+pub use finding::{Finding, Replay, ShownEvent};
+pub use merge::{MergeError, merge};
+pub use results::{
+    Digest, FORMAT, Kind, KnownCase, LeftOut, Problem, Results, RuleResult, RuleText, Shard, TargetResult, Verdict,
+};
+pub use status::Status;

@@ -1,0 +1,79 @@
+//! Reads and writes our files, so that a reader never meets half of one.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{FORMAT, Results};
+
+pub const RESULT_FILE: &str = "result.json";
+const LARGEST_FILE: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Write(PathBuf, io::Error),
+    #[error("{} is not a {} file: {}", .0.display(), .1, .2)]
+    Content(PathBuf, &'static str, String),
+}
+
+/// Writes the whole file or leaves the old one, even if the disk is full or we are killed.
+pub fn write(path: &Path, contents: &[u8]) -> Result<(), StoreError> {
+    let attempt = || {
+        // A device or a pipe cannot be replaced.
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return fs::write(path, contents);
+        }
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::Builder::new().prefix(".draft-").make_in(folder, |path| File::create_new(path))?;
+        draft.write_all(contents)?;
+        draft.as_file().sync_data()?;
+        draft.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    attempt().map_err(|error| StoreError::Write(path.into(), error))
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our formats have only text as keys") + "\n"
+}
+
+/// Reads a JSON file of ours. `what` names its kind for messages.
+pub fn read<T: DeserializeOwned>(path: &Path, what: &'static str) -> Result<T, StoreError> {
+    let file = File::open(path).map_err(|error| StoreError::Read(path.into(), error))?;
+    let mut text = String::new();
+    file.take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|error| StoreError::Read(path.into(), error))?;
+    if text.len() as u64 > LARGEST_FILE {
+        return Err(StoreError::Content(
+            path.into(),
+            what,
+            format!("it is past the limit of {} MiB", LARGEST_FILE >> 20),
+        ));
+    }
+    parse(&text, path, what)
+}
+
+/// As [`read`], for text that came from `path`.
+pub fn parse<T: DeserializeOwned>(text: &str, path: &Path, what: &'static str) -> Result<T, StoreError> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let wrong = |problem: String| StoreError::Content(path.into(), what, problem);
+    let Versioned { format } = serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
+    if format != FORMAT {
+        return Err(wrong(format!("it has format {format}, and this Lockstride reads format {FORMAT}")));
+    }
+    serde_json::from_str(text).map_err(|error| wrong(error.to_string()))
+}
+
+/// `path` is the folder given to `--out`, or the result file itself.
+pub fn read_results(path: &Path) -> Result<Results, StoreError> {
+    read(&if path.is_dir() { path.join(RESULT_FILE) } else { path.into() }, "result")
+}

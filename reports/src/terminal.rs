@@ -1,0 +1,226 @@
+//! Results as a terminal shows them. The text has colour codes, for a stream that strips them where they do not belong.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use anstyle::{AnsiColor, Style};
+use lockstride_models::{Level, Line, LineKind};
+
+use crate::text::{count, indented, plain};
+use crate::{Finding, Kind, Problem, Results, RuleText, Status, TargetResult, Verdict};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default().bold();
+const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
+const WIDTH: usize = 116;
+
+fn style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Fail => RED,
+        Verdict::Known | Verdict::Differs => YELLOW,
+        Verdict::Unsupported | Verdict::Unexercised => DIM,
+    }
+}
+
+/// A rule's id, level and whole text.
+pub struct RuleReport<'a>(pub &'a RuleText);
+
+impl Display for RuleReport<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let rule = self.0;
+        writeln!(f, "{BOLD}rule {}{BOLD:#} ({}): {}", plain(&rule.id), rule.level, plain(&rule.title))?;
+        let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ");
+        writeln!(f, "{}", textwrap::fill(&plain(&rule.statement), options))
+    }
+}
+
+/// One event of a timeline, without its line end.
+pub struct TimelineRow<'a>(pub &'a Line);
+
+impl Display for TimelineRow<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let line = self.0;
+        let (who, style) = match (line.kind, line.node, line.peer) {
+            (LineKind::Fault, ..) => ("fault".into(), YELLOW),
+            (LineKind::Delivered, Some(from), Some(to)) => (format!("{to} <- {from}"), Style::new()),
+            (_, Some(from), Some(to)) => (format!("{from} -> {to}"), Style::new()),
+            (_, Some(node), None) => (node.to_string(), Style::new()),
+            _ => (String::new(), DIM),
+        };
+        write!(f, "{:>10}  {style}{who:<10} {}{style:#}", line.at, plain(&line.text))
+    }
+}
+
+/// The argument for one finding, ending with the command that replays it.
+pub struct FindingReport<'a> {
+    pub results: &'a Results,
+    pub target: &'a TargetResult,
+    pub finding: &'a Finding,
+}
+
+impl Display for FindingReport<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let FindingReport { results, target, finding } = self;
+        let rule = results.rule(&finding.rule);
+        let word = if rule.is_some_and(|rule| rule.level == Level::Compat) { "DIFFERS" } else { "FAIL" };
+        let suite = rule.map_or("", |rule| &rule.suite);
+        let heading = format!("{} {suite}/{}: {}", target.label(), finding.scenario, finding.kind);
+        writeln!(f, "{RED}{word}{RED:#} {}", plain(&heading))?;
+        rule.into_iter().try_for_each(|rule| RuleReport(rule).fmt(f))?;
+        writeln!(f, "\n  {BOLD}shape{BOLD:#}     {}", plain(&finding.shape))?;
+        writeln!(f, "  {BOLD}expected{BOLD:#}  {}", plain(&finding.expected))?;
+        writeln!(f, "  {BOLD}observed{BOLD:#}  {}\n", plain(&finding.observed))?;
+        for event in finding.events.iter().filter(|event| event.evidence) {
+            write!(f, "{}", TimelineRow(&event.line))?;
+            if event.line.id == finding.broken_at {
+                write!(f, "  {RED}<- rule broken here{RED:#}")?;
+            }
+            writeln!(f)?;
+        }
+        let steps = match (finding.steps_before_shrinking, finding.steps) {
+            (before, after) if before > after => format!("reduced from {} to {after}", count(before, "step")),
+            (_, steps) => count(steps, "step"),
+        };
+        writeln!(f, "\n{steps}; seed {}; seen in {}; {}", finding.seed, count(finding.count, "run"), finding.replay)?;
+        if finding.script.len() <= 10 {
+            finding.script.iter().try_for_each(|step| writeln!(f, " {}", plain(step)))?;
+        }
+        finding.divergence.iter().try_for_each(|divergence| f.write_str(&indented(divergence, "  ")))?;
+        writeln!(f, "replay: {}", plain(&finding.command))
+    }
+}
+
+/// What went wrong for one target, and its verdicts in brief.
+pub struct TargetReport<'a> {
+    pub results: &'a Results,
+    pub target: &'a TargetResult,
+}
+
+impl Display for TargetReport<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let TargetReport { results, target } = *self;
+        let label = plain(&target.label()).into_owned();
+        if let Some(reason) = &target.skipped {
+            return write!(f, "{YELLOW}SKIP{YELLOW:#} {label}\n{}", indented(reason, "  "));
+        }
+        let differences = target.differences.iter().filter(|_| results.strict);
+        for finding in target.findings.iter().chain(differences).filter(|finding| !finding.known) {
+            writeln!(f, "{}", FindingReport { results, target, finding })?;
+        }
+        for known in &target.no_longer_failing {
+            let what = format!("{label}: the known failure of {} ({}) no longer shows", known.rule, known.shape);
+            writeln!(f, "{RED}FIXED{RED:#} {}", plain(&what))?;
+            writeln!(f, "  If it is fixed, remove its entry. Its case: {}\n", plain(&known.case))?;
+        }
+        target.problems.iter().try_for_each(|problem| write_problem(f, &label, problem))?;
+        let check = if target.kind == Kind::Real { "" } else { ", a self-check" };
+        writeln!(
+            f,
+            "{BOLD}{label}{BOLD:#} ({}{check}): {}, {:.0} s on the clock of the {} in {:.1} s; digest {}",
+            target.kind,
+            count(target.runs, "run"),
+            target.virtual_seconds,
+            plain(&target.host),
+            target.wall_seconds,
+            target.digest
+        )?;
+        results.suites().into_iter().try_for_each(|suite| self.write_suite(f, suite))?;
+        let mut reasons: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        target.left_out.iter().for_each(|left| reasons.entry(&left.reason).or_default().push(&left.scenario));
+        for (reason, scenarios) in reasons {
+            writeln!(f, "  {DIM}left out{DIM:#} {}: {}", plain(&scenarios.join(", ")), plain(reason))?;
+        }
+        target.escapes.iter().try_for_each(|(escape, times)| {
+            writeln!(f, "  {YELLOW}may not replay{YELLOW:#}: {} ({times})", plain(escape))
+        })
+    }
+}
+
+impl TargetReport<'_> {
+    fn write_suite(&self, f: &mut Formatter, suite: &str) -> fmt::Result {
+        let in_suite = |id: &str| self.results.rule(id).is_some_and(|text| text.suite == suite);
+        let rules: Vec<_> = self.target.rules.iter().filter(|rule| in_suite(&rule.id)).collect();
+        if rules.is_empty() {
+            return Ok(());
+        }
+        let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
+        rules.iter().for_each(|rule| *counts.entry(rule.verdict).or_default() += 1);
+        let counts: Vec<_> = counts.iter().map(|(verdict, number)| format!("{number} {verdict}")).collect();
+        writeln!(f, "  {}: {}", plain(suite), counts.join(", "))?;
+        for rule in rules {
+            let breaches = self.target.breaches().filter(|breach| breach.rule == rule.id);
+            let breaches =
+                breaches.map(|breach| (if breach.known { Verdict::Known } else { rule.verdict }, &breach.shape));
+            let lack = rule.lacks.iter().filter(|_| rule.verdict == Verdict::Unsupported);
+            for (verdict, why) in breaches.chain(lack.map(|lacks| (rule.verdict, lacks))) {
+                let style = style(verdict);
+                writeln!(f, "    {style}{verdict:<11}{style:#} {:<6} {}", plain(&rule.id), plain(why))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_problem(f: &mut Formatter, label: &str, problem: &Problem) -> fmt::Result {
+    let what = problem.misconduct.map_or("met a fault in the harness, not in the target".into(), |how| how.to_string());
+    writeln!(f, "{RED}NO VERDICT{RED:#} in {}: {label} {what}", count(problem.count, "run"))?;
+    f.write_str(&indented(&problem.message, "  "))?;
+    f.write_str(&indented(&problem.log, "  | "))?;
+    problem.command.iter().try_for_each(|command| writeln!(f, "replay: {}", plain(command)))?;
+    writeln!(f)
+}
+
+/// For each suite, every rule by every target that it binds.
+pub struct VerdictTable<'a>(pub &'a Results);
+
+impl Display for VerdictTable<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let results = self.0;
+        for suite in results.suites() {
+            let rules: Vec<_> = results.catalogue.iter().filter(|rule| rule.suite == suite).collect();
+            let bound = |target: &&TargetResult| rules.iter().any(|rule| target.rule(&rule.id).is_some());
+            let targets: Vec<_> = results.targets.iter().filter(bound).collect();
+            let labels: Vec<_> = targets.iter().map(|target| plain(&target.label()).into_owned()).collect();
+            let width = |label: &String| label.chars().count().max("unsupported".len());
+            let title_width = rules.iter().map(|rule| rule.title.chars().count()).max().unwrap_or(0);
+            write!(f, "{BOLD}{:<width$}", plain(suite), width = title_width + 14)?;
+            labels.iter().try_for_each(|label| write!(f, "  {label:<0$}", width(label)))?;
+            writeln!(f, "{BOLD:#}")?;
+            for rule in rules {
+                write!(f, "{:<6} {:<6} {:<title_width$}", plain(&rule.id), rule.level, plain(&rule.title))?;
+                for (place, (target, label)) in targets.iter().zip(&labels).enumerate() {
+                    let width = if place + 1 < targets.len() { width(label) } else { 0 };
+                    match target.rule(&rule.id).map(|result| (result.verdict, style(result.verdict))) {
+                        Some((verdict, style)) => write!(f, "  {style}{verdict:<width$}{style:#}")?,
+                        None => write!(f, "  {:<width$}", "-")?,
+                    }
+                }
+                writeln!(f)?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+/// The last line: what the exit code means.
+pub struct Conclusion<'a>(pub &'a Results);
+
+impl Display for Conclusion<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let reasons: Vec<_> = self.0.objections().into_iter().map(|(_, reason)| reason).collect();
+        let reasons = plain(&reasons.join("; ")).into_owned();
+        let known = self.0.targets.iter().flat_map(TargetResult::breaches).filter(|finding| finding.known).count();
+        let skipped = self.0.targets.iter().filter(|target| target.skipped.is_some()).count();
+        let skipped = if skipped == 0 { String::new() } else { format!("; {} skipped", count(skipped, "target")) };
+        match self.0.status() {
+            Status::Conforms if known == 0 => writeln!(f, "{GREEN}No MUST rule broke{GREEN:#}{skipped}"),
+            Status::Conforms => writeln!(f, "{GREEN}Nothing new{GREEN:#}: {}{skipped}", count(known, "known failure")),
+            Status::Incomplete => writeln!(f, "{YELLOW}No full verdict{YELLOW:#}: {reasons}"),
+            Status::Fails => writeln!(f, "{RED}Failed{RED:#}: {reasons}"),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Keeps text from users and tested programs as text.
+
+use std::borrow::Cow;
+
+/// One line that cannot steer a terminal: control and direction characters are spelled out.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// As [`plain`], but it keeps the lines and puts `indent` before each.
+pub fn indented(text: &str, indent: &str) -> String {
+    text.lines().map(|line| format!("{indent}{}\n", plain(&line.replace('\t', "    ")))).collect()
+}
+
+/// "1 step", "2 steps".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,1 +1,19 @@
 //! Lockstride's target files, bundled adapters and their builds.
+//!
+//! [`Target::resolve`] takes `NAME[@VERSION]` or the path of a target file, and [`Target::build`] gives the programs to
+//! run. Each folder under `bundled/` is a target that is embedded in this crate.
+
+mod builder;
+mod bundle;
+mod error;
+mod file;
+mod placeholders;
+mod step;
+mod target;
+mod tool;
+
+pub use builder::cache_folder;
+pub use error::{BuildError, Skip};
+pub use file::{Kind, MAIN_PROGRAM};
+pub use target::Target;
+pub use tool::{FoundTool, Tool};

@@ -68,8 +68,10 @@ pub enum Feature {
     Null,
     /// [`Outcome::Error`].
     Error,
-    /// [`Outcome::Panic`].
+    /// [`Outcome::Panic`] from an orderly listener.
     Panic,
+    /// [`Outcome::Panic`] from a concurrent listener.
+    ConcurrentPanic,
     /// [`Outcome::ReconsumeLater`] from an orderly listener.
     OrderlyReconsumeLater,
     /// [`Outcome::Suspend`] from a concurrent listener.
@@ -300,7 +302,8 @@ impl Outcome {
             (Outcome::ReconsumeLater, Listener::Orderly) => Some(Feature::OrderlyReconsumeLater),
             (Outcome::Null, _) => Some(Feature::Null),
             (Outcome::Error, _) => Some(Feature::Error),
-            (Outcome::Panic, _) => Some(Feature::Panic),
+            (Outcome::Panic, Listener::Orderly) => Some(Feature::Panic),
+            (Outcome::Panic, Listener::Concurrent) => Some(Feature::ConcurrentPanic),
             (Outcome::Commit | Outcome::Rollback, _) => Some(Feature::CommitRollback),
         }
     }

@@ -1,0 +1,45 @@
+<!-- Maven only fetches the library. Calling javac directly saves it from fetching its compiler and jar plugins. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lockstride</groupId>
+  <artifactId>rocketmq-java-adapter</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-client</artifactId>
+      <version>${rocketmq.version}</version>
+      <!-- 80 MB that only servers use, and the log writer, which slows every start. -->
+      <exclusions>
+        <exclusion><groupId>org.rocksdb</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>org.apache.rocketmq</groupId><artifactId>rocketmq-rocksdb</artifactId></exclusion>
+        <exclusion><groupId>io.grpc</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>com.squareup.okio</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>io.opentelemetry</groupId><artifactId>opentelemetry-exporter-otlp</artifactId></exclusion>
+        <exclusion><groupId>io.opentelemetry</groupId><artifactId>opentelemetry-exporter-prometheus</artifactId></exclusion>
+        <exclusion><groupId>io.opentelemetry</groupId><artifactId>opentelemetry-exporter-logging-otlp</artifactId></exclusion>
+        <exclusion><groupId>io.github.aliyunmq</groupId><artifactId>rocketmq-logback-classic</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>2.10.1</version>
+    </dependency>
+  </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <configuration>
+          <includeScope>runtime</includeScope>
+          <outputDirectory>lib</outputDirectory>
+          <stripVersion>true</stripVersion>
+          <overWriteReleases>true</overWriteReleases>
+          <overWriteSnapshots>true</overWriteSnapshots>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>

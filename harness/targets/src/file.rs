@@ -1,0 +1,144 @@
+//! The format of a target file.
+
+use std::collections::BTreeMap;
+
+use lockstride_engine::source::{Diagnostic, Key, Source};
+use serde::{Deserialize, Serialize};
+
+use crate::Tool;
+
+/// The name of the program under `[run]`.
+pub const MAIN_PROGRAM: &str = "main";
+
+pub(crate) const PLAIN_WORD: &str =
+    "must be 1 to 100 letters, digits, `.`, `-`, `_` or `+`, and begin with a letter or digit";
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TargetFile {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default = "local")]
+    pub version: String,
+    #[serde(default)]
+    pub kind: Kind,
+    pub suites: Vec<String>,
+    #[serde(default = "client")]
+    pub roles: Vec<String>,
+    #[serde(default, rename = "tool")]
+    pub tools: Vec<Tool>,
+    #[serde(default)]
+    pub build: Vec<Step>,
+    run: Option<Run>,
+    #[serde(default, rename = "program")]
+    named_programs: BTreeMap<String, Run>,
+}
+
+/// Whose code a target is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    #[default]
+    Real,
+    Reference,
+    Mutant,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Step {
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// It downloads packages, so its failure is a skip.
+    #[serde(default)]
+    pub fetches: bool,
+    #[serde(default)]
+    pub when: When,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum When {
+    #[default]
+    Always,
+    /// `@VERSION` asks for another version than the file's.
+    OtherVersion,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Run {
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+}
+
+fn local() -> String {
+    "local".into()
+}
+
+fn client() -> Vec<String> {
+    vec!["client".into()]
+}
+
+impl TargetFile {
+    pub fn parse(source: &Source) -> Result<TargetFile, Diagnostic> {
+        let file: TargetFile = source.parse()?;
+        file.check().map_err(|(path, message)| source.mistake(&path, &message))?;
+        Ok(file)
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = (&str, &Run)> {
+        let named = self.named_programs.iter().map(|(name, run)| (name.as_str(), run));
+        self.run.iter().map(|run| (MAIN_PROGRAM, run)).chain(named)
+    }
+
+    fn check(&self) -> Result<(), (Vec<Key>, String)> {
+        for (key, value) in [("name", &self.name), ("version", &self.version)] {
+            require(is_plain_word(value), [key.into()], format!("the {key} {PLAIN_WORD}"))?;
+        }
+        for (key, list) in [("suites", &self.suites), ("roles", &self.roles)] {
+            require(!list.is_empty(), [key.into()], format!("a target needs at least one entry in `{key}`"))?;
+        }
+        for (index, tool) in self.tools.iter().enumerate() {
+            let path = ["tool".into(), Key::Index(index), "minimum".into()];
+            require(tool.has_valid_minimum(), path, "the minimum must be numbers and dots, such as \"1.19\"")?;
+        }
+        for (index, step) in self.build.iter().enumerate() {
+            check_command(&["build".into(), Key::Index(index)], &step.command, &step.env)?;
+        }
+        require(self.programs().next().is_some(), [], "a target needs `[run]` with a `command`")?;
+        if let Some(run) = &self.run {
+            check_command(&["run".into()], &run.command, &run.env)?;
+        }
+        for (name, run) in &self.named_programs {
+            let path = ["program".into(), name.as_str().into()];
+            require(name != MAIN_PROGRAM, path.clone(), "this name belongs to `[run]`")?;
+            check_command(&path, &run.command, &run.env)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_command(table: &[Key], command: &[String], env: &BTreeMap<String, String>) -> Result<(), (Vec<Key>, String)> {
+    let path = |key: &str| [table, &[key.into()]].concat();
+    let has_program = command.first().is_some_and(|program| !program.is_empty());
+    require(has_program, path("command"), "a command is a program, then its arguments")?;
+    require(!command.iter().any(|word| word.contains('\0')), path("command"), "a command cannot hold a NUL")?;
+    let valid =
+        |(name, value): (&String, &String)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+    require(env.iter().all(valid), path("env"), "a variable needs a name without `=`, and cannot hold a NUL")
+}
+
+fn require(holds: bool, path: impl Into<Vec<Key>>, message: impl Into<String>) -> Result<(), (Vec<Key>, String)> {
+    if holds { Ok(()) } else { Err((path.into(), message.into())) }
+}
+
+/// Safe as a folder name, as an argument, and inside TOML, XML or `go.mod`.
+pub(crate) fn is_plain_word(word: &str) -> bool {
+    word.len() <= 100
+        && word.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && word.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_+".contains(letter))
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use include_dir::Dir;
-use lockstride_models::Rule;
+use lockstride_models::{Rule, Time};
 
 use crate::{Case, Host, Mistake, Outcome, Program};
 
@@ -53,6 +53,15 @@ pub struct Setting {
     pub real_time: bool,
     /// For a server that runs until it is stopped: no history is kept, and events are not capped.
     pub endless: bool,
+    /// In real time, the wall clock at time zero, in milliseconds since 1970.
+    pub epoch_millis: Option<i64>,
     /// Real programs for roles other than the judged one, by role. Other roles are simulated.
     pub partners: BTreeMap<String, Arc<Programs>>,
+}
+
+impl Setting {
+    /// The wall clock at this instant of a run, in milliseconds since 1970. Virtual time starts with the year 2030.
+    pub fn wall_millis(&self, at: Time) -> i64 {
+        self.epoch_millis.unwrap_or(1_893_456_000_000) + at.as_millis() as i64
+    }
 }

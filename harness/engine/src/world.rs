@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lockstride_models::{Closing, Hop, Model, NodeName};
+use lockstride_models::{Closing, Fault, Hop, Model, NodeName};
 use serde::de::DeserializeOwned;
 
 use crate::{Protocol, Setting, Sim, Subject, rpc};
@@ -57,6 +57,8 @@ pub enum Input<P: Protocol> {
         node: NodeName,
         lose_tail: bool,
     },
+    /// A fault has begun. Most worlds can ignore this, since its effects arrive as other inputs.
+    Fault(Fault),
     /// Whether routes are now to stay as they are.
     StaleRoute(bool),
     /// Every fault has ended. Undo what operations left broken, and call [`Sim::finish`] once the target has made

@@ -194,6 +194,7 @@ impl<P: Protocol> Sim<'_, P> {
         if self.strike_at_once(&active) {
             self.faults.fired.count(&mut active);
         }
+        self.inbox.push_back(Input::Fault(active.fault.clone()));
         if !matches!(active.fault, Fault::Reset(_) | Fault::Promote { .. }) {
             length.into_iter().for_each(|length| self.tasks.push(self.now + length, Task::Lift(active.id)));
             self.faults.active.push(active);

@@ -132,8 +132,10 @@ impl Display for Replication {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Replication::Register(broker) => write!(f, "register as id {} of {}", broker.id, broker.broker),
-            Replication::Have { end } => write!(f, "log copied up to {end}"),
+            Replication::Have { end, .. } => write!(f, "log copied up to {end}"),
             Replication::Records(records) => write!(f, "copy {} log records", records.len()),
+            Replication::WantMetadata => f.write_str("ask for topics, groups and offsets"),
+            Replication::Opaque { length } => write!(f, "{length} bytes of replication"),
             Replication::Metadata(_) => f.write_str("copy topics, groups and offsets"),
         }
     }

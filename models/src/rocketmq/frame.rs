@@ -28,7 +28,7 @@ pub enum Frame {
         id: i32,
         answer: Answer,
     },
-    /// Traffic between simulated servers. It has no wire form.
+    /// Traffic between servers that no client sees.
     Replication(Replication),
 }
 
@@ -69,7 +69,9 @@ macro_rules! kinds {
         }
 
         impl Kind {
-            pub const NAMES: &[&str] = &[$($name),*];
+            const NAMES: &[&str] = &[$($name),*];
+            /// The name of every kind but `replication`.
+            pub const REQUESTS: &[&str] = Self::NAMES.split_at(Kind::Replication as usize).0;
 
             pub fn name(self) -> &'static str {
                 Self::NAMES[self as usize]

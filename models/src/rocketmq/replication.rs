@@ -14,11 +14,15 @@ pub enum Replication {
     /// From a broker to the name server.
     Register(Arc<Registration>),
     /// From a slave to its master: its log ends at this physical offset.
-    Have { end: i64 },
+    Have { end: i64, epoch: u32 },
+    /// From a slave whose topics, groups or offsets have changed: the next copy is needed even if the master's have not.
+    WantMetadata,
     /// From a master to a slave: the next records of the log.
     Records(Arc<[Arc<Message>]>),
     /// From a master to a slave.
     Metadata(Arc<Metadata>),
+    /// Bytes between two real brokers' replication ports, which we pass on unread.
+    Opaque { length: usize },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -28,6 +32,9 @@ pub struct Registration {
     pub address: SocketAddrV4,
     /// Rises with each promotion, so that a deposed master cannot take its place back.
     pub epoch: u32,
+    /// The last time that the broker was asked to show that it is alive.
+    pub roll_call: u32,
+    /// Those that are new or have changed.
     pub topics: BTreeMap<Name, TopicConfig>,
 }
 

@@ -22,7 +22,7 @@ impl Adapter {
         let programs = match target.build() {
             Err(BuildError::Skip(skip)) if std::env::var("LOCKSTRIDE_REQUIRED").as_deref() != Ok("1") => {
                 // Unlike eprintln, this is not captured.
-                writeln!(std::io::stderr(), "skipped {}: {skip}", target.name()).unwrap();
+                let _ = writeln!(std::io::stderr(), "skipped {}: {skip}", target.name());
                 return None;
             }
             built => built.unwrap_or_else(|error| panic!("{error}")),

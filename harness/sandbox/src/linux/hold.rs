@@ -98,7 +98,8 @@ impl Supervisor {
         let saved = tid.registers()?;
         let mut blocked = None;
         if self.hold_of(tid) == Hold::Entry {
-            tid.set_registers(call.load(Registers { orig_rax: call.number as u64, ..saved }));
+            // The filter sees the changed call too, and lets it through because of where it seems to come from.
+            tid.set_registers(call.load(Registers { rip: site + 2, orig_rax: call.number as u64, ..saved }));
         } else {
             // The way to the call leads through user mode, where a pending signal would be delivered.
             blocked = Some(sys::swap_signal_mask(tid.0, u64::MAX));

@@ -84,7 +84,7 @@ func hello() object {
 		"await-termination": "Shutdown has no option to wait for running calls",
 	}
 	for _, timer := range []string{"client-lease", "forced-unlock", "rebalance", "route-poll", "heartbeat", "commit"} {
-		lacks[timer+"-timer"] = "the Go client's " + timer + " time is a constant"
+		lacks[timer+"-timer"] = "the Go client has no setting for its " + timer + " time"
 	}
 	version := libraryVersion()
 	if !survivesPanics() {

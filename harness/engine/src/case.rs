@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lockstride_models::Time;
+use lockstride_models::{Fault, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -50,6 +50,13 @@ pub struct Trigger {
     pub nth: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Time>,
+}
+
+impl Step {
+    /// Whether the engine injects it, and not the suite's world.
+    pub fn is_fault(&self) -> bool {
+        Fault::KINDS.contains(&self.action.as_str())
+    }
 }
 
 impl fmt::Display for Step {

@@ -76,7 +76,7 @@ fn read_step<W: World>(step: &Step, topology: &W::Topology, nodes: &[NodeName]) 
     if let Some(trigger) = &step.on {
         check_trigger::<W::Protocol>(trigger).map_err(|mistake| mistake.under("on"))?;
     }
-    if Fault::KINDS.contains(&step.action.as_str()) {
+    if step.is_fault() {
         let (fault, length) = read_fault(&step.action, Fields(step.fields.clone()))?;
         check_fault::<W::Protocol>(&fault, nodes)?;
         return Ok(Action::Fault(fault, length));

@@ -69,7 +69,7 @@ impl Input {
         let file = rustix::fs::fstat(&stdin).ok().filter(|_| self.patient)?;
         let is_stream = matches!(file.st_mode & libc::S_IFMT, libc::S_IFIFO | libc::S_IFSOCK);
         let is_complete = is_ready(&stdin, PollFlags::RDHUP, Duration::ZERO);
-        if !(is_stream || stdin.is_terminal()) || is_complete && self.readable_at.is_some() {
+        if !(is_stream || stdin.is_terminal()) || is_complete {
             self.patient = false;
             return None;
         }

@@ -101,11 +101,12 @@ type Test = (u32, u32, u32);
 fn exemption(number: i64) -> Option<Test> {
     let zero = |argument: u32| Some((ARGUMENTS + 8 * argument, libc::BPF_JEQ, 0));
     let flag = |argument: u32, flag: i32| Some((ARGUMENTS + 8 * argument, libc::BPF_JSET, flag as u32));
+    let never_waits = libc::MSG_DONTWAIT | libc::MSG_ERRQUEUE | libc::MSG_OOB;
     match number {
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait => zero(3),
-        libc::SYS_poll => zero(2),
-        libc::SYS_recvfrom | libc::SYS_recvmmsg => flag(3, libc::MSG_DONTWAIT),
-        libc::SYS_recvmsg => flag(2, libc::MSG_DONTWAIT),
+        libc::SYS_poll | libc::SYS_read | libc::SYS_readv => zero(2),
+        libc::SYS_recvfrom | libc::SYS_recvmmsg => flag(3, never_waits),
+        libc::SYS_recvmsg => flag(2, never_waits),
         _ => None,
     }
 }

@@ -200,7 +200,8 @@ impl Supervisor {
 
     /// Runs the guests and moves the clock, never past `deadline`. Whenever all guests are quiet, and before the
     /// clock moves, it returns if anything in `watched` is ready or a guest has exited. Readiness is level-triggered.
-    /// Set `TCP_NODELAY` on your own sockets, and at the reduced level `TCP_QUICKACK` after each read.
+    /// Set `TCP_NODELAY` on your own sockets, and at the reduced level the congestion control `reno`, and `TCP_QUICKACK`
+    /// after each read.
     pub fn run_until(&mut self, deadline: Option<Duration>, watched: &[Watch<'_>]) -> Result<Outcome, Error> {
         let limit = deadline.map(|deadline| self.origin.saturating_add(nanoseconds(deadline)));
         self.changes += 1;
@@ -213,7 +214,7 @@ impl Supervisor {
                 return Ok(Outcome::Exited(guest, status));
             }
             match (self.next_timer(), limit) {
-                (Some(due), _) if limit.is_none_or(|limit| due <= limit) => self.fire_timer(limit),
+                (Some(due), _) if limit.is_none_or(|limit| due <= limit) => self.fire_timer(limit)?,
                 (_, Some(limit)) => {
                     self.clock.advance_to(limit);
                     return Ok(Outcome::Deadline);
@@ -278,13 +279,16 @@ impl Supervisor {
         self.timers.first_key_value().map(|(key, _)| key.0).filter(|&due| due < self.clock.after(FOREVER))
     }
 
-    fn fire_timer(&mut self, limit: Option<u64>) {
-        let Some(((due, _), timer)) = self.timers.pop_first() else { return };
+    fn fire_timer(&mut self, limit: Option<u64>) -> Result<(), Error> {
+        let Some(((due, _), timer)) = self.timers.pop_first() else { return Ok(()) };
         self.clock.advance_to(due);
         match timer {
-            Timer::Process(pid, source) => self.fire_process_timer(pid, source),
+            Timer::Process(pid, source) => {
+                self.count_stop(pid)?;
+                self.fire_process_timer(pid, source);
+            }
             Timer::Wait(tid) => {
-                let Some(wait) = self.wait_of(tid) else { return };
+                let Some(wait) = self.wait_of(tid) else { return Ok(()) };
                 wait.expired = true;
                 if wait.call.number == libc::SYS_epoll_pwait {
                     let end = limit.map_or(self.clock.after(FOREVER), |limit| limit.saturating_add(1));
@@ -293,6 +297,7 @@ impl Supervisor {
                 self.enqueue(tid);
             }
         }
+        Ok(())
     }
 }
 

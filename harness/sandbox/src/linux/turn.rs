@@ -204,7 +204,7 @@ impl Supervisor {
         }
     }
 
-    fn count_stop(&mut self, tid: Tid) -> Result<(), Error> {
+    pub(super) fn count_stop(&mut self, tid: Tid) -> Result<(), Error> {
         self.clock.close_horizon();
         let second = self.clock.now() / SECOND;
         if second != self.stops_before.0 {

@@ -29,6 +29,9 @@ impl Supervisor {
             libc::SYS_epoll_pwait2 => self.deadline_at(tid, call.args[3], Layout::Timespec)?,
             _ => self.deadline_in_millis(call.int(3)),
         };
+        if call.int(2) <= 0 {
+            return Err(Errno::EINVAL);
+        }
         let fd = call.int(0);
         let copy = match self.process_of(tid).and_then(|process| process.epolls.get(&fd)) {
             Some(copy) => Some(copy.clone()),

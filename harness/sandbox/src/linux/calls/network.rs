@@ -22,7 +22,7 @@ pub fn set_option(tid: Tid, call: Call) -> Result<Step, Errno> {
 impl Supervisor {
     pub(super) fn connect(&mut self, tid: Tid, call: Call) -> Result<Step, Errno> {
         if let Some(peer) = read_address(tid, call) {
-            self.disable_nagle(tid, call)?;
+            self.send_at_once(tid, call)?;
             let own = self.own_address(tid, peer).filter(|_| peer.ip().to_canonical().is_ipv4());
             let any = if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
             // This fails, harmlessly, on a socket that the guest has bound itself.
@@ -37,7 +37,7 @@ impl Supervisor {
     pub(super) fn bind(&mut self, tid: Tid, call: Call) -> Result<Step, Errno> {
         let Some(asked) = read_address(tid, call) else { return PROCEED };
         // Accepted sockets inherit this.
-        self.disable_nagle(tid, call)?;
+        self.send_at_once(tid, call)?;
         if let Some(own) = self.own_address(tid, asked).filter(|_| asked.ip().to_canonical().is_unspecified()) {
             // A socket for IPv6 alone refuses an IPv4 address.
             let result = self.bind_to(tid, call, SocketAddr::new(own, asked.port()))?;
@@ -54,10 +54,16 @@ impl Supervisor {
         Some(if like.is_ipv4() { own.into() } else { own.to_ipv6_mapped().into() })
     }
 
-    fn disable_nagle(&mut self, tid: Tid, call: Call) -> Result<i64, Errno> {
-        tid.write_words(SCRATCH_ADDRESS, [1])?;
-        let arguments = [call.args[0], libc::IPPROTO_TCP as u64, libc::TCP_NODELAY as u64, SCRATCH_ADDRESS, 4];
-        self.inject(tid, Call::new(libc::SYS_setsockopt, arguments)).ok_or(Errno::ESRCH)
+    /// Turns off whatever would hold back the socket's data for a real timer.
+    fn send_at_once(&mut self, tid: Tid, call: Call) -> Result<(), Errno> {
+        let options = [(libc::TCP_NODELAY, 1i32.to_ne_bytes()), (libc::TCP_CONGESTION, *b"reno")];
+        // A network of our own has the second as its default.
+        for (option, value) in &options[..if self.level == Level::Full { 1 } else { 2 }] {
+            tid.write(SCRATCH_ADDRESS, value)?;
+            let arguments = [call.args[0], libc::IPPROTO_TCP as u64, *option as u64, SCRATCH_ADDRESS, 4];
+            self.inject(tid, Call::new(libc::SYS_setsockopt, arguments));
+        }
+        Ok(())
     }
 
     /// Binds the call's socket. The kernel would pick a port at random, and programs use ports as keys, so in a

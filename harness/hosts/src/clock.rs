@@ -1,0 +1,55 @@
+//! What differs between real and virtual time: how programs run, and how time passes.
+
+use std::collections::BTreeMap;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use lockstride_engine::host::{HostError, HostReport};
+use lockstride_models::{NodeName, Time};
+
+pub trait Clock {
+    fn now(&self) -> Time;
+
+    fn spawn(&mut self, node: NodeName, command: Command) -> Result<(), HostError>;
+
+    /// Does nothing if the node has no program.
+    fn control(&mut self, node: NodeName, control: Control) -> Result<(), HostError>;
+
+    fn wait(&mut self, deadline: Time, watched: &[Watch]) -> Result<Wake, HostError>;
+
+    /// Kills every program. The report has no logs.
+    fn finish(&mut self) -> HostReport;
+}
+
+pub struct Command {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: PathBuf,
+    pub stdio: [OwnedFd; 3],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Control {
+    Terminate,
+    /// With all its descendants. No [`Wake::Exited`] follows.
+    Kill,
+    Pause,
+    Resume,
+}
+
+/// An error or a hang-up always counts as ready.
+pub struct Watch<'a> {
+    pub fd: BorrowedFd<'a>,
+    pub read: bool,
+    pub write: bool,
+}
+
+pub enum Wake {
+    /// The deadline has come, and nothing is ready.
+    Deadline,
+    /// The indices of what is ready.
+    Ready(Vec<usize>),
+    Exited(NodeName, ExitStatus),
+}

@@ -1,0 +1,164 @@
+//! The home folders, pipes and logs of real programs.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::{self, File};
+use std::io::{self, PipeReader, PipeWriter};
+use std::net::SocketAddrV4;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use bytes::Bytes;
+use lockstride_engine::Launch;
+use lockstride_engine::host::{Arrival, HostError};
+use lockstride_models::{Misconduct, NodeName, Time};
+use rustix::io::ioctl_fionbio;
+use tempfile::TempDir;
+
+use crate::Doing;
+use crate::clock::{Command, Watch};
+use crate::outbox::{Outbox, read_some};
+
+const LOG_TAIL: usize = 64 << 10;
+const FLOOD_PERIOD: Time = Time::secs(10);
+
+pub fn temporary_folder() -> Result<TempDir, HostError> {
+    TempDir::with_prefix("lockstride-").doing("create a temporary folder")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pipe {
+    Stdin,
+    /// An adapter's stdout.
+    Protocol,
+    Log,
+}
+
+pub struct Programs {
+    inputs: BTreeMap<NodeName, (PipeWriter, Outbox)>,
+    outputs: BTreeMap<(NodeName, Pipe), Output>,
+    /// A node keeps its log from one launch to the next.
+    logs: BTreeMap<NodeName, VecDeque<u8>>,
+    homes: Box<dyn AsRef<Path>>,
+}
+
+struct Output {
+    reader: PipeReader,
+    period_end: Time,
+    bytes_in_period: usize,
+}
+
+impl Programs {
+    /// Each node gets a folder inside `homes`.
+    pub fn new(homes: impl AsRef<Path> + 'static) -> Programs {
+        Programs { inputs: BTreeMap::new(), outputs: BTreeMap::new(), logs: BTreeMap::new(), homes: Box::new(homes) }
+    }
+
+    /// Sets up all that the program needs but its process.
+    pub fn prepare(&mut self, node: NodeName, launch: Launch, guard: SocketAddrV4) -> io::Result<Command> {
+        let Launch { program, files, adapter } = launch;
+        let home = (*self.homes).as_ref().join(node.as_str());
+        let home_text = home.to_string_lossy();
+        let fill = |text: &str| text.replace("{guard}", &guard.to_string()).replace("{home}", &home_text);
+        fs::create_dir_all(&home)?;
+        for (name, text) in &files {
+            fs::write(home.join(name), fill(text))?;
+        }
+
+        let log = self.open_output(node, Pipe::Log)?;
+        let (stdin, stdout) = if adapter {
+            let (reader, writer) = io::pipe()?;
+            ioctl_fionbio(&writer, true)?;
+            self.inputs.insert(node, (writer, Outbox::default()));
+            (reader.into(), self.open_output(node, Pipe::Protocol)?)
+        } else {
+            (File::open("/dev/null")?.into(), log.try_clone()?)
+        };
+
+        let env = program.env.iter().map(|(name, value)| (name.clone(), fill(value)));
+        Ok(Command {
+            program: program.command,
+            args: program.args.iter().map(|arg| fill(arg)).collect(),
+            env: env.chain([("HOME".into(), home_text.to_string())]).collect(),
+            folder: program.folder.unwrap_or_else(|| home.clone()),
+            stdio: [stdin, stdout, log],
+        })
+    }
+
+    fn open_output(&mut self, node: NodeName, pipe: Pipe) -> io::Result<OwnedFd> {
+        let (reader, writer) = io::pipe()?;
+        ioctl_fionbio(&reader, true)?;
+        self.outputs.insert((node, pipe), Output { reader, period_end: Time::ZERO, bytes_in_period: 0 });
+        Ok(writer.into())
+    }
+
+    pub fn write(&mut self, node: NodeName, bytes: &[u8]) {
+        if let Some((_, outbox)) = self.inputs.get_mut(&node) {
+            outbox.push(bytes);
+        }
+    }
+
+    /// Writes what fits. A program that has closed its stdin just gets no more.
+    pub fn flush(&mut self) {
+        self.inputs.retain(|_, (writer, outbox)| outbox.flush(writer).is_ok());
+    }
+
+    pub fn watches(&self) -> impl Iterator<Item = ((NodeName, Pipe), Watch<'_>)> {
+        let inputs = self.inputs.iter().filter(|(_, (_, outbox))| !outbox.is_empty());
+        let inputs = inputs
+            .map(|(&node, (writer, _))| ((node, Pipe::Stdin), Watch { fd: writer.as_fd(), read: false, write: true }));
+        let outputs = self.outputs.iter();
+        inputs.chain(outputs.map(|(&key, output)| (key, Watch { fd: output.reader.as_fd(), read: true, write: false })))
+    }
+
+    pub fn read(
+        &mut self,
+        (node, pipe): (NodeName, Pipe),
+        now: Time,
+        buffer: &mut [u8],
+        arrivals: &mut Vec<Arrival>,
+    ) -> Result<(), HostError> {
+        let Some(output) = self.outputs.get_mut(&(node, pipe)) else { return Ok(()) };
+        let Some(bytes) = read_some(&output.reader, buffer).doing("read a program's output")? else { return Ok(()) };
+        if bytes.is_empty() {
+            self.outputs.remove(&(node, pipe));
+            return Ok(());
+        }
+        if now >= output.period_end {
+            (output.period_end, output.bytes_in_period) = (now + FLOOD_PERIOD, 0);
+        }
+        output.bytes_in_period += bytes.len();
+
+        let (place, most_mebibytes) = if pipe == Pipe::Log {
+            let log = self.logs.entry(node).or_default();
+            log.extend(bytes);
+            log.drain(..log.len().saturating_sub(LOG_TAIL));
+            ("to its log", 16)
+        } else {
+            arrivals.push(Arrival::Stdout { node, bytes: Bytes::copy_from_slice(bytes) });
+            ("on stdout", 256)
+        };
+        if output.bytes_in_period > most_mebibytes << 20 {
+            let details = format!("{node} printed over {most_mebibytes} MiB {place} within {FLOOD_PERIOD:?}");
+            return Err(HostError::Target(Misconduct::Flood, details));
+        }
+        Ok(())
+    }
+
+    /// Closes the pipes of a program that has ended, after reading what is left in them.
+    pub fn close(&mut self, node: NodeName, now: Time, buffer: &mut [u8], arrivals: &mut Vec<Arrival>) {
+        self.inputs.remove(&node);
+        for pipe in [Pipe::Protocol, Pipe::Log] {
+            // One read empties a pipe, and a flood no longer matters.
+            let _ = self.read((node, pipe), now, buffer, arrivals);
+            self.outputs.remove(&(node, pipe));
+        }
+    }
+
+    /// The end of each log, once all programs have ended.
+    pub fn logs(&mut self, now: Time, buffer: &mut [u8]) -> BTreeMap<NodeName, String> {
+        while let Some(&(node, _)) = self.outputs.keys().next() {
+            self.close(node, now, buffer, &mut vec![]);
+        }
+        self.logs.iter_mut().map(|(&node, log)| (node, String::from_utf8_lossy(log.make_contiguous()).into())).collect()
+    }
+}

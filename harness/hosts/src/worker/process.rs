@@ -1,0 +1,124 @@
+//! The worker's side.
+
+use std::io::{self, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lockstride_engine::Host;
+use lockstride_engine::host::{Action, Arrival, HostError};
+use lockstride_models::Time;
+use lockstride_sandbox::{Level, before_main, enter, fork};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
+
+use super::WORKER_VARIABLE;
+use super::messages::{Request, Start, Woken, receive, send};
+use super::virtual_time::VirtualTime;
+use crate::Doing;
+use crate::clock::Clock;
+use crate::local::LocalHost;
+use crate::real_time::RealTime;
+use crate::sockets::Ports;
+
+/// Covered with an empty file system in each run, so that homes have the same paths every time. Unlike `/tmp`, it
+/// holds nothing that a program may need.
+const PRIVATE_FOLDER: &str = "/dev/shm";
+/// Arrivals are handed over after this many turns even if more are coming, which bounds their memory.
+const MOST_TURNS_TO_SETTLE: usize = 16;
+
+before_main!(work_if_asked);
+
+fn work_if_asked() {
+    if std::env::var_os(WORKER_VARIABLE).is_some() {
+        // The job sees the socket close, and reports it if a run was under way.
+        let _ = work();
+        std::process::exit(0);
+    }
+}
+
+/// Serves runs until the job is gone or one of them dies.
+fn work() -> io::Result<()> {
+    // Unlike an ignored or blocked signal, a handler is not passed on to programs.
+    signal_hook::flag::register(signal_hook::consts::SIGPIPE, Arc::default())?;
+    let line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    loop {
+        let start: Start = receive(&line)?;
+        let (run_ended, held_by_run) = io::pipe()?;
+        let run = fork(|| {
+            let _held = held_by_run;
+            i32::from(serve_run(&line, start).is_err())
+        })?;
+        let mut hang_ups = [PollFd::new(&line, PollFlags::empty()), PollFd::new(&run_ended, PollFlags::empty())];
+        rustix::io::retry_on_intr(|| poll(&mut hang_ups, None))?;
+        if !hang_ups[0].revents().is_empty() || !run.wait()?.success() {
+            return Ok(());
+        }
+    }
+}
+
+fn serve_run(line: &UnixStream, start: Start) -> io::Result<()> {
+    let Start { level, settings, cpu, homes } = start;
+    let ports = if level == Level::Full { Ports::Counted } else { Ports::Free };
+    let all_cpus = sched_getaffinity(None)?;
+    let entered = enter(level, Some(cpu)).and_then(|sandbox| {
+        let private = || sandbox.private_dir(Path::new(PRIVATE_FOLDER)).map(|()| PathBuf::from(PRIVATE_FOLDER));
+        let homes = homes.map_or_else(private, Ok)?;
+        Ok((sandbox, homes))
+    });
+    match entered.doing("enter the sandbox") {
+        Ok((_, homes)) if settings.real_time => {
+            sched_setaffinity(None, &all_cpus)?;
+            answer(line, LocalHost::new(RealTime::endless(), ports, homes), |_, _| Ok(Time::ZERO))
+        }
+        Ok((sandbox, homes)) => match VirtualTime::new(sandbox, settings) {
+            Ok(clock) => answer(line, LocalHost::new(clock, ports, homes), settle),
+            Err(error) => send(line, &Err::<(), _>(error)),
+        },
+        Err(error) => send(line, &Err::<(), _>(error)),
+    }
+}
+
+/// Collects all else that the present instant brings, and says until when nothing more can happen.
+fn settle(host: &mut LocalHost<VirtualTime>, arrivals: &mut Vec<Arrival>) -> Result<Time, HostError> {
+    let now = host.clock.now();
+    for _ in 0..MOST_TURNS_TO_SETTLE {
+        if arrivals.is_empty() || !host.turn(now, arrivals)? {
+            return Ok(host.clock.next_due());
+        }
+    }
+    Ok(now)
+}
+
+type Settle<C> = fn(&mut LocalHost<C>, &mut Vec<Arrival>) -> Result<Time, HostError>;
+
+fn answer<C: Clock>(line: &UnixStream, mut host: LocalHost<C>, settle: Settle<C>) -> io::Result<()> {
+    send(line, &Ok::<_, HostError>(()))?;
+    let mut requests = BufReader::with_capacity(64 << 10, line);
+    loop {
+        match receive(&mut requests)? {
+            Request::Listen(viewer, address) => send(line, &host.listen(viewer, address))?,
+            Request::Wait { now, actions, deadline } => send(line, &wait(&mut host, now, actions, deadline, settle))?,
+            Request::Finish => return send(line, &Ok::<_, HostError>(host.finish())),
+        }
+    }
+}
+
+fn wait<C: Clock>(
+    host: &mut LocalHost<C>,
+    now: Time,
+    actions: Vec<Action>,
+    deadline: Time,
+    settle: Settle<C>,
+) -> Result<Woken, HostError> {
+    // The job has skipped this time because nothing is due in it.
+    if !actions.is_empty() && host.clock.now() < now {
+        host.clock.wait(now, &[])?;
+    }
+    actions.into_iter().for_each(|action| host.act(action));
+    let mut arrivals = vec![];
+    host.wait(deadline, &mut arrivals)?;
+    let quiet_until = settle(host, &mut arrivals)?;
+    Ok(Woken { now: host.clock.now(), arrivals, quiet_until })
+}

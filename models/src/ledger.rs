@@ -1,6 +1,6 @@
 //! Where a model writes down what it has checked and what broke.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::Hash;
 
@@ -95,8 +95,8 @@ pub struct Tally {
 pub struct Ledger {
     pub tallies: BTreeMap<&'static str, Tally>,
     pub violations: Vec<Violation>,
-    /// Hashes of the abstract states that the model has been in.
-    pub states: BTreeSet<u64>,
+    /// Hashes of the abstract states that the model has been in, each with the event that first led there.
+    pub states: BTreeMap<u64, EventId>,
     event: EventId,
     faults: u32,
 }
@@ -141,7 +141,7 @@ impl Ledger {
     /// Marks an abstract state, so that the search keeps cases that reach a new one. Keep it coarse: a few flags
     /// and small counts, no ids or times.
     pub fn reach(&mut self, state: impl Hash) {
-        self.states.insert(stable_hash(&state));
+        self.states.entry(stable_hash(&state)).or_insert(self.event);
     }
 
     pub fn violation(&self, rule: &str, shape: &str) -> Option<&Violation> {

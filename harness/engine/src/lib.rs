@@ -5,6 +5,7 @@
 //! take part through a [`Host`], which only moves bytes and time.
 
 mod case;
+mod gist;
 pub mod host;
 pub mod interrupt;
 mod outcome;
@@ -22,8 +23,9 @@ pub mod template;
 mod world;
 
 pub use case::{Case, Step, Trigger};
+pub use gist::{Gist, Happening};
 pub use host::{EventQueueHost, Host, Launch, Program};
-pub use outcome::{Ending, History, Outcome, RequestSeen};
+pub use outcome::{Ending, History, Outcome};
 pub use plan::{Mistake, check};
 pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
 pub use run::simulate;

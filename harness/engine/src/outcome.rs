@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lockstride_models::{Entry, Event, EventId, Ledger, Line, Misconduct, NodeName, Time};
+use lockstride_models::{Entry, EventId, Ledger, Line, Misconduct, Time};
 use serde_json::Value;
 
 use crate::host::{HostError, HostReport};
-use crate::{Protocol, Role};
+use crate::{Gist, Protocol};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -62,23 +62,17 @@ pub trait History: Send + Sync {
     fn line(&self, id: EventId) -> Option<Line>;
     /// The whole event, with its decoded frame.
     fn detail(&self, id: EventId) -> Value;
-    /// The request that this event sends, if it does.
-    fn request(&self, id: EventId) -> Option<RequestSeen>;
+    fn gist(&self, id: EventId) -> Option<Gist<'_>>;
 }
 
 impl dyn History {
     pub fn lines(&self) -> impl Iterator<Item = Line> {
         (0..).map_while(|id| self.line(id))
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RequestSeen {
-    pub at: Time,
-    pub kind: &'static str,
-    pub from: NodeName,
-    pub to: NodeName,
-    pub one_way: bool,
+    pub fn gists(&self) -> impl Iterator<Item = Gist<'_>> {
+        (0..).map_while(|id| self.gist(id))
+    }
 }
 
 struct Nothing;
@@ -92,7 +86,7 @@ impl History for Nothing {
         Value::Null
     }
 
-    fn request(&self, _: EventId) -> Option<RequestSeen> {
+    fn gist(&self, _: EventId) -> Option<Gist<'_>> {
         None
     }
 }
@@ -108,16 +102,7 @@ impl<P: Protocol> History for Entries<P> {
         serde_json::to_value(self.0.get(id as usize).map(|entry| &entry.event)).unwrap_or_default()
     }
 
-    fn request(&self, id: EventId) -> Option<RequestSeen> {
-        let Entry { at, event: Event::Sent(hop, frame), .. } = self.0.get(id as usize)? else { return None };
-        let label = P::label(frame);
-        let one_way = label.role == Role::OneWay;
-        (one_way || matches!(label.role, Role::Request(_))).then_some(RequestSeen {
-            at: *at,
-            kind: label.kind,
-            from: hop.from,
-            to: hop.to,
-            one_way,
-        })
+    fn gist(&self, id: EventId) -> Option<Gist<'_>> {
+        self.0.get(id as usize).map(Gist::of::<P>)
     }
 }

@@ -1,0 +1,51 @@
+//! Learns which cases will only show a failure again, so that few runs go to them.
+
+use lockstride_engine::Case;
+use lockstride_models::stable_hash;
+use serde_json::Value;
+
+const SLOTS: usize = 1024;
+const LEARNING_RATE: f64 = 0.3;
+/// So that nothing is expected to fail before anything has.
+const PRIOR: f64 = -4.0;
+
+/// A logistic regression from what a case contains to whether its run is wasted.
+pub struct Repeats {
+    weights: Vec<f64>,
+}
+
+impl Default for Repeats {
+    fn default() -> Repeats {
+        Repeats { weights: vec![0.0; SLOTS] }
+    }
+}
+
+impl Repeats {
+    pub fn chance(&self, case: &Case) -> f64 {
+        let odds = PRIOR + ingredients(case).into_iter().map(|slot| self.weights[slot]).sum::<f64>();
+        1.0 / (1.0 + (-odds).exp())
+    }
+
+    pub fn learn(&mut self, case: &Case, wasted: bool) {
+        let surprise = f64::from(wasted) - self.chance(case);
+        ingredients(case).into_iter().for_each(|slot| self.weights[slot] += LEARNING_RATE * surprise);
+    }
+}
+
+/// The file, each kind of step, and each setting that is a choice and not a quantity.
+fn ingredients(case: &Case) -> Vec<usize> {
+    let is_choice = |value: &Value| match value {
+        Value::String(text) => !text.starts_with(|first: char| first.is_ascii_digit()),
+        Value::Number(number) => number.as_i64().is_some_and(|number| number < 4),
+        other => other.is_boolean(),
+    };
+    let topology = case.topology.iter().map(|setting| ("", setting));
+    let fields = case.steps.iter().flat_map(|step| step.fields.iter().map(|field| (step.action.as_str(), field)));
+    let choices = topology.chain(fields).filter(|(_, (key, value))| is_choice(value) || *key == "code");
+    let kinds = case.steps.iter().map(|step| &step.action).chain([&case.scenario]);
+    let hashes = choices.map(|choice| stable_hash(&choice)).chain(kinds.map(stable_hash));
+    let mut slots: Vec<usize> = hashes.map(|hash| hash as usize % SLOTS).collect();
+    slots.sort_unstable();
+    slots.dedup();
+    slots
+}

@@ -1,0 +1,118 @@
+//! A search file, and what the strategies need to know of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lockstride_engine::random::{self, Rng, Stream};
+use lockstride_engine::scenario::Scenario;
+use lockstride_engine::source::Diagnostic;
+use lockstride_engine::template::Chooser;
+use lockstride_engine::{Case, Step, Suite};
+use lockstride_models::Time;
+use serde_json::Value;
+
+use crate::shrink::without_refused_steps;
+
+/// Enough draws from a step to meet each of its choices.
+const SAMPLES: usize = 400;
+
+/// The cases that one scenario file allows.
+pub struct Space<'s> {
+    pub(crate) suite: &'s dyn Suite,
+    pub(crate) scenario: Scenario,
+    pub(crate) real_time: bool,
+    /// One for each step of the file.
+    pub(crate) templates: Vec<Template>,
+    /// The kinds of step that the file uses.
+    actions: BTreeSet<String>,
+    /// The error codes that the file gives to each kind of request, and under `None` to any.
+    codes: BTreeMap<Option<String>, BTreeSet<i64>>,
+}
+
+pub(crate) struct Template {
+    pub is_fault: bool,
+    /// The fewest steps that the file draws from it.
+    pub least: usize,
+    /// Whether the file leaves their number open.
+    pub varies: bool,
+}
+
+/// Settles every choice at its low end.
+struct Least;
+
+impl Chooser for Least {
+    fn pick(&mut self, _: usize) -> usize {
+        0
+    }
+
+    fn up_to(&mut self, _: u64) -> u64 {
+        0
+    }
+}
+
+impl<'s> Space<'s> {
+    pub fn new(suite: &'s dyn Suite, scenario: Scenario, real_time: bool) -> Result<Self, Diagnostic> {
+        let mut stream = random::stream(0, "samples");
+        let (mut templates, mut actions, mut codes) = (vec![], BTreeSet::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for index in 0..scenario.file.steps.len() {
+            let least = scenario.draw_repeats(index, &mut Least, real_time)?;
+            let mut template = Template { is_fault: true, least, varies: false };
+            for _ in 0..SAMPLES {
+                let repeats = scenario.draw_repeats(index, &mut stream, real_time)?;
+                template.varies |= repeats != least;
+                template.least = template.least.min(repeats);
+                let step = scenario.draw_step(index, &mut stream, real_time)?;
+                template.is_fault &= step.is_fault();
+                if step.action == "error" {
+                    let request = step.fields.get("request").and_then(Value::as_str).map(String::from);
+                    codes.entry(request).or_default().extend(step.fields.get("code").and_then(Value::as_i64));
+                }
+                actions.insert(step.action);
+            }
+            templates.push(template);
+        }
+        Ok(Space { suite, scenario, real_time, templates, actions, codes })
+    }
+
+    /// Whether `case` came from here.
+    pub(crate) fn holds(&self, case: &Case) -> bool {
+        case.suite == self.scenario.suite && case.scenario == self.scenario.name
+    }
+
+    pub(crate) fn uses(&self, action: &str) -> bool {
+        self.actions.contains(action)
+    }
+
+    /// Only the file knows which codes a server could give; any other might be a lie that no client survives.
+    pub(crate) fn error_codes(&self, request: &str) -> BTreeSet<i64> {
+        [None, Some(request.into())].iter().filter_map(|key| self.codes.get(key)).flatten().copied().collect()
+    }
+
+    /// What the file gives for a seed, as `run` would draw it.
+    pub(crate) fn uniform(&self, seed: u64) -> Result<Case, Diagnostic> {
+        self.scenario.case(self.suite, seed, self.real_time)
+    }
+
+    /// A step that a case may have any number of, if the file has one that suits.
+    pub(crate) fn extra_step(&self, stream: &mut Stream, suits: impl Fn(&Template) -> bool) -> Option<Step> {
+        let open = self.templates.iter().enumerate().filter(|(_, template)| template.is_fault || template.varies);
+        let open: Vec<usize> = open.filter(|(_, template)| suits(template)).map(|(index, _)| index).collect();
+        self.scenario.draw_step(*one_of(&open, stream)?, stream, self.real_time).ok()
+    }
+
+    /// Puts the steps in order within the run, and leaves out those that the suite refuses.
+    pub(crate) fn tidy(&self, mut case: Case) -> Option<Case> {
+        case.steps.sort_by_key(|step| step.at);
+        case.duration = case.duration.max(case.steps.last().map_or(Time::ZERO, |last| last.at));
+        without_refused_steps(case, self.suite)
+    }
+}
+
+pub(crate) fn one_of<'a, T>(items: &'a [T], stream: &mut Stream) -> Option<&'a T> {
+    (!items.is_empty()).then(|| &items[stream.random_range(0..items.len())])
+}
+
+/// A time of at most `most`, as likely to be near a hundredth of it as near all of it.
+pub(crate) fn any_scale(most: Time, stream: &mut Stream) -> Time {
+    let halvings = stream.random_range(0..8);
+    Time::millis(stream.random_range(0..=most.as_millis() >> halvings))
+}

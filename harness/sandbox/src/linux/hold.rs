@@ -38,7 +38,7 @@ pub fn was_interrupted(result: i64) -> bool {
 }
 
 /// The wait status of a stop at the entry or exit of a call, without its low byte.
-pub const CALL_STOP: i32 = libc::SIGTRAP | 0x80;
+const CALL_STOP: i32 = libc::SIGTRAP | 0x80;
 const NO_CALL: u64 = u64::MAX;
 
 impl Supervisor {

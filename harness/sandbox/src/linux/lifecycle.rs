@@ -55,6 +55,13 @@ pub struct Thread {
     pub sleeps_unseen: bool,
 }
 
+/// What has ended since those who wait for that last heard.
+#[derive(Default)]
+pub struct Deaths {
+    threads: bool,
+    processes: bool,
+}
+
 impl Supervisor {
     pub(super) fn process_of(&mut self, tid: Tid) -> Option<&mut Process> {
         self.processes.get_mut(&self.threads.get(&tid)?.process)
@@ -96,7 +103,7 @@ impl Supervisor {
         if let Some(process) = self.processes.get_mut(&thread.process) {
             process.threads.retain(|&other| other != tid);
         }
-        self.unannounced_deaths.0 = true;
+        self.unannounced.threads = true;
     }
 
     /// At the stop in which `parent` reports a new thread or process.
@@ -173,7 +180,7 @@ impl Supervisor {
         if self.guests[process.guest.0].root.take_if(|root| *root == tid).is_some() {
             self.exits.insert(process.guest, status);
         }
-        self.unannounced_deaths.1 = true;
+        self.unannounced.processes = true;
     }
 
     /// Waits until every dying process is gone, and then wakes those who wait for any of the dead.
@@ -181,7 +188,7 @@ impl Supervisor {
         while self.processes.values().any(|process| process.dying)
             && self.collect_report(WaitOptions::empty()).is_some()
         {}
-        let (threads, processes) = std::mem::take(&mut self.unannounced_deaths);
+        let Deaths { threads, processes } = std::mem::take(&mut self.unannounced);
         if threads {
             self.changes += 1;
             self.wake_futexes_of_the_dead();

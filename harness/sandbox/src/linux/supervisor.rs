@@ -4,7 +4,7 @@ use super::api::{Config, Doing, Error, GuestId, Outcome, Program, Watch};
 use super::calls::{FileTimes, FutexWaiter, TimerSource};
 use super::clock::{BOOT, Clock, YEAR};
 use super::isolation::Sandbox;
-use super::lifecycle::{Guest, Process, Thread};
+use super::lifecycle::{Deaths, Guest, Process, Thread};
 use super::tracee::Tid;
 use super::{filter, launch, sys};
 use crate::{Escapes, Level};
@@ -55,8 +55,7 @@ pub struct Supervisor {
     /// Ptrace stops that were reported before anybody asked for them.
     pub(super) early_stops: BTreeMap<Tid, i32>,
     pub(super) exits: BTreeMap<GuestId, ExitStatus>,
-    /// Threads or processes have ended, and those who wait for that have yet to hear.
-    pub(super) unannounced_deaths: (bool, bool),
+    pub(super) unannounced: Deaths,
     /// A signal that some thread would take was still pending at the last look.
     pub(super) signals_in_flight: bool,
 
@@ -119,7 +118,7 @@ impl Supervisor {
             threads: BTreeMap::new(),
             early_stops: BTreeMap::new(),
             exits: BTreeMap::new(),
-            unannounced_deaths: (false, false),
+            unannounced: Deaths::default(),
             signals_in_flight: false,
             running: None,
             queue: VecDeque::new(),

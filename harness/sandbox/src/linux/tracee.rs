@@ -146,7 +146,10 @@ impl Tid {
     pub fn sleeping_call(self) -> Option<(i64, i32)> {
         let text = self.proc_text("syscall");
         let mut fields = text.split(' ');
-        Some((fields.next()?.parse::<u32>().ok()?.into(), u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok()? as i32))
+        Some((
+            fields.next()?.parse::<u32>().ok()?.into(),
+            u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok()? as i32,
+        ))
     }
 
     pub fn stat_descriptor(self, fd: i32) -> Option<rustix::fs::Stat> {

@@ -40,12 +40,12 @@ pub fn launch(program: Program, filter: &[libc::sock_filter], listen: bool) -> R
     let tid = Tid(child.id() as i32);
 
     let attach = || {
-        ptrace::seize(tid.pid(), FOLLOW).doing("trace a process with ptrace")?;
         let next_report = || hear(&line).doing("hear from a guest");
         let in_directory =
             |errno: Errno| io::Error::other(format!("working directory {directory:?}: {}", errno.desc()));
         next_report()?.map_err(|errno| cannot_start(in_directory(errno)))?;
         let listener = next_report()?.doing("install a seccomp filter")?;
+        ptrace::seize(tid.pid(), FOLLOW).doing("trace a process with ptrace")?;
         let copy = listen.then(|| borrow(&open_process(tid)?, listener)).transpose();
         let copy = copy.doing("copy a descriptor with pidfd_getfd")?;
         (&line).write_all(&[0]).doing("release a guest")?;

@@ -53,6 +53,8 @@ pub struct Thread {
     pub spins: u32,
     /// It has been found asleep in a call that is not trapped, so it is worth looking for that early.
     pub sleeps_unseen: bool,
+    /// We expect it to take a pending signal. The kernel may have picked another thread, so we check after its turn.
+    pub offered_signal: bool,
 }
 
 /// What has ended since those who wait for that last heard.
@@ -87,6 +89,7 @@ impl Supervisor {
             queued: false,
             spins: 0,
             sleeps_unseen: false,
+            offered_signal: false,
         };
         self.threads.insert(tid, thread);
     }

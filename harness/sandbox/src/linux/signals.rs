@@ -122,8 +122,7 @@ impl Supervisor {
                 wait.signalled = true;
                 self.enqueue(tid);
             }
-            // The kernel may have picked another thread, so look again once this one has had its chance.
-            self.signals_in_flight = true;
+            self.threads.entry(tid).and_modify(|thread| thread.offered_signal = true);
         }
         taken
     }

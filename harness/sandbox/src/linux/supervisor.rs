@@ -56,7 +56,7 @@ pub struct Supervisor {
     pub(super) early_stops: BTreeMap<Tid, i32>,
     pub(super) exits: BTreeMap<GuestId, ExitStatus>,
     pub(super) unannounced: Deaths,
-    /// A signal that some thread would take was still pending at the last look.
+    /// A signal may have been left pending by the thread that we expected to take it.
     pub(super) signals_in_flight: bool,
 
     pub(super) running: Option<Tid>,

@@ -42,7 +42,10 @@ impl Supervisor {
                 self.changes += 1;
                 self.running = Some(tid);
                 self.release(tid, answer);
-                self.follow_running()
+                let followed = self.follow_running();
+                let thread = self.threads.get_mut(&tid);
+                self.signals_in_flight |= thread.is_none_or(|thread| std::mem::take(&mut thread.offered_signal));
+                followed
             }
             None => Ok(()),
         };

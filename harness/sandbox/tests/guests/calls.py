@@ -106,8 +106,9 @@ def readiness():
 def signals():
     signal.signal(signal.SIGUSR1, lambda *_: None)
     reader, writer = os.pipe()
-    for send in (lambda: os.kill(os.getpid(), signal.SIGUSR1), lambda: signal.pthread_kill(os_main, signal.SIGUSR1)):
-        os_main, left = threading.get_ident(), longs(0, 0)
+    main = threading.get_ident()
+    for send in (lambda: os.kill(os.getpid(), signal.SIGUSR1), lambda: signal.pthread_kill(main, signal.SIGUSR1)):
+        left = longs(0, 0)
         later(10, send)
         with takes(10):
             fails_with(errno.EINTR, libc.nanosleep(longs(100, 0), left))
@@ -188,7 +189,9 @@ def futexes():
     first, second, woken = ctypes.c_int(0), ctypes.c_int(0), []
 
     def futex(word, operation, value, count=0, third=0):
-        return libc.syscall(SYS_FUTEX, ctypes.byref(word), operation, value, ctypes.c_long(count), ctypes.byref(second), third)
+        return libc.syscall(
+            SYS_FUTEX, ctypes.byref(word), operation, value, ctypes.c_long(count), ctypes.byref(second), third
+        )
 
     for number in range(4):
         later(number, lambda number=number: woken.append((number, futex(first, FUTEX_WAIT, 0))))
@@ -206,7 +209,7 @@ def futexes():
 
 def processes():
     with takes(100):
-        assert subprocess.run(["sh", "-c", "sleep 40 | sleep 100; exit 7"]).returncode == 7
+        assert subprocess.call(["sh", "-c", "sleep 40 | sleep 100; exit 7"]) == 7
     child = subprocess.Popen(["sleep", "100"])
     with takes(210):
         time.sleep(10)

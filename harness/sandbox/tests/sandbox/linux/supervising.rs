@@ -95,6 +95,12 @@ fn a_paused_guest_stands_still(level: Level) {
     supervisor.resume(paused.id);
     supervisor.run_until(at(49), &[]).unwrap();
     assert_eq!([paused.output(), other.output()], ["10\n37\n47\n", "10\n20\n30\n40\n"]);
+
+    supervisor.pause(paused.id);
+    supervisor.signal(paused.id, Signal::SIGTERM);
+    assert_eq!(supervisor.run_until(at(60), &[]).unwrap(), Outcome::Deadline);
+    supervisor.resume(paused.id);
+    assert_eq!(supervisor.run_until(at(61), &[]).unwrap(), Outcome::Exited(paused.id, ExitStatus::from_raw(15)));
 }
 
 fn guests_are_signalled_and_killed(level: Level) {

@@ -1,1 +1,41 @@
-//! Lockstride.
+//! Judges real messaging clients and brokers against reference models, on virtual time, while the network fails.
+//!
+//! One test for each scenario, in a test file with `harness = false`:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     lockstride::tests(["my-client.toml"])
+//! }
+//! ```
+//!
+//! Or from inside an ordinary `#[test]`:
+//!
+//! ```
+//! lockstride::Run::new("reference").suite("orderly-retry").scenario("three-minutes").seeds(3).assert_conforms();
+//! ```
+//!
+//! A target is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file.
+
+mod error;
+mod known;
+mod registry;
+mod replay;
+mod run;
+mod runner;
+mod saved_case;
+mod selftest;
+mod target;
+mod test_harness;
+
+pub use error::Error;
+pub use lockstride_engine as engine;
+pub use lockstride_models as models;
+pub use lockstride_reports as reports;
+pub use lockstride_reports::{Results, Shard, Status, Verdict};
+pub use registry::Registry;
+pub use replay::Replayed;
+pub use run::Run;
+pub use runner::Observer;
+pub use selftest::{Catch, Selftest};
+pub use target::Target;
+pub use test_harness::tests;

@@ -1,1 +1,7 @@
-fn main() {}
+//! The `lockstride` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -16,7 +16,8 @@ pub struct Results {
     pub format: u32,
     /// Lockstride's version.
     pub version: String,
-    /// Tells one build of Lockstride from another.
+    /// In a shard, tells one build of Lockstride from another.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build: String,
     /// What was asked for, shard aside. Shards of one run have the same.
     pub plan: String,
@@ -54,10 +55,6 @@ pub struct Shard {
 
 impl Shard {
     pub const WHOLE: Shard = Shard { index: 1, count: 1 };
-
-    pub fn holds(self, run: u64) -> bool {
-        run % u64::from(self.count) + 1 == u64::from(self.index)
-    }
 }
 
 impl FromStr for Shard {
@@ -276,8 +273,7 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
     /// The command that runs it again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
+    pub command: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -119,12 +119,12 @@ impl Display for TargetReport<'_> {
         let check = if target.kind == Kind::Real { "" } else { ", a self-check" };
         writeln!(
             f,
-            "{BOLD}{label}{BOLD:#} ({}{check}): {}, {:.0} s on the clock of the {} in {:.1} s; digest {}",
+            "{BOLD}{label}{BOLD:#} ({}{check}): {}, {:.0} s simulated in {:.1} s ({}); digest {}",
             target.kind,
             count(target.runs, "run"),
             target.virtual_seconds,
-            plain(&target.host),
             target.wall_seconds,
+            plain(&target.host),
             target.digest
         )?;
         results.suites().into_iter().try_for_each(|suite| self.write_suite(f, suite))?;
@@ -169,8 +169,7 @@ fn write_problem(f: &mut Formatter, label: &str, problem: &Problem) -> fmt::Resu
     writeln!(f, "{RED}NO VERDICT{RED:#} in {}: {label} {what}", count(problem.count, "run"))?;
     f.write_str(&indented(&problem.message, "  "))?;
     f.write_str(&indented(&problem.log, "  | "))?;
-    problem.command.iter().try_for_each(|command| writeln!(f, "replay: {}", plain(command)))?;
-    writeln!(f)
+    writeln!(f, "replay: {}\n", plain(&problem.command))
 }
 
 /// For each suite, every rule by every target that it binds.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lockstride_models::{Entry, EventId, Ledger, Line, Misconduct, Time};
+use lockstride_models::{Entry, Event, EventId, Ledger, Line, Misconduct, Time};
 use serde_json::Value;
 
 use crate::host::{HostError, HostReport};
@@ -60,6 +60,8 @@ impl Outcome {
 /// A run's events, whatever its suite. Text is made only when asked for.
 pub trait History: Send + Sync {
     fn line(&self, id: EventId) -> Option<Line>;
+    /// Whether a fault begins or ends there.
+    fn is_fault(&self, id: EventId) -> bool;
     /// The whole event, with its decoded frame.
     fn detail(&self, id: EventId) -> Value;
     fn gist(&self, id: EventId) -> Option<Gist<'_>>;
@@ -82,6 +84,10 @@ impl History for Nothing {
         None
     }
 
+    fn is_fault(&self, _: EventId) -> bool {
+        false
+    }
+
     fn detail(&self, _: EventId) -> Value {
         Value::Null
     }
@@ -96,6 +102,10 @@ pub(crate) struct Entries<P: Protocol>(pub Vec<Entry<P::Frame, P::Note>>);
 impl<P: Protocol> History for Entries<P> {
     fn line(&self, id: EventId) -> Option<Line> {
         self.0.get(id as usize).map(Entry::line)
+    }
+
+    fn is_fault(&self, id: EventId) -> bool {
+        self.0.get(id as usize).is_some_and(|entry| matches!(entry.event, Event::Fault(..) | Event::Lifted(_)))
     }
 
     fn detail(&self, id: EventId) -> Value {

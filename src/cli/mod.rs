@@ -1,0 +1,88 @@
+//! The command line: a thin caller of the library.
+
+mod explain;
+mod list;
+mod progress;
+mod replay;
+mod report;
+mod run;
+mod selftest;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use anstyle::AnsiColor;
+use clap::{Parser, Subcommand};
+use lockstride::Error;
+use lockstride::engine::interrupt;
+use lockstride::reports::text::indented;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// What a shell reports for a program ended by Ctrl-C.
+const INTERRUPTED: u8 = 130;
+
+const EXAMPLES: &str = "\
+Examples:
+  lockstride run                                       the reference, and every client that builds here
+  lockstride run rocketmq-go@v2.1.0 --suite orderly-retry
+  lockstride run my-client.toml --seeds 20 --known known.toml
+  lockstride explain OR-29
+
+Exit codes: 0 conforms, 1 a MUST rule broke, 2 wrong usage or input, 3 no full verdict.";
+
+/// Judges real messaging clients and brokers against reference models, on virtual time, while the network fails.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take targets through scenario suites, and give a verdict on each rule
+    Run(run::Args),
+    /// Run one saved case again, and show its timeline
+    Replay(replay::Args),
+    /// Merge results, or the shards of one run
+    Report(report::Args),
+    /// Check that every planted fault is caught by its rule
+    Selftest(selftest::Args),
+    /// List targets, scenarios or rules
+    List(list::Args),
+    /// Show a rule's text, and the scenarios and mutants that go with it
+    Explain(explain::Args),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::main(args),
+        Command::Replay(args) => replay::main(args),
+        Command::Report(args) => report::main(args),
+        Command::Selftest(args) => selftest::main(args),
+        Command::List(args) => list::main(args),
+        Command::Explain(args) => explain::main(args),
+    };
+    let code = outcome.unwrap_or_else(|error| {
+        let red = AnsiColor::Red.on_default().bold();
+        anstream::eprint!("{red}error{red:#}: {}", indented(&error.to_string(), ""));
+        error.exit_code()
+    });
+    code.into()
+}
+
+/// The first signal lets the work stop and save what it has. A second one ends us at once.
+fn stop_gently_on_signals() -> Result<(), Error> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), interrupt::flag())
+            .and_then(|_| signal_hook::flag::register(signal, interrupt::flag()))
+            .map_err(|error| Error::Harness(format!("cannot handle signals: {error}")))?;
+    }
+    Ok(())
+}
+
+/// Prints on stdout. A reader that has gone, such as `head`, does not stop the work.
+fn show(text: impl Display) {
+    anstream::stdout().write_all(text.to_string().as_bytes()).ok();
+}

@@ -1,0 +1,48 @@
+//! The suites that a run may use.
+
+use std::sync::Arc;
+
+use lockstride_engine::source::unknown;
+use lockstride_engine::{Mutant, Suite};
+use lockstride_models::Rule;
+
+use crate::Error;
+
+#[derive(Clone)]
+pub struct Registry {
+    suites: Vec<Arc<dyn Suite>>,
+}
+
+impl Registry {
+    pub fn bundled() -> Registry {
+        Registry { suites: lockstride_scenarios::suites().into_iter().map(Arc::from).collect() }
+    }
+
+    /// Adds a suite of your own.
+    pub fn with(mut self, suite: impl Suite + 'static) -> Registry {
+        self.suites.push(Arc::new(suite));
+        self
+    }
+
+    pub fn suites(&self) -> &[Arc<dyn Suite>] {
+        &self.suites
+    }
+
+    pub fn suite(&self, name: &str) -> Result<&Arc<dyn Suite>, Error> {
+        let found = self.suites.iter().find(|suite| suite.name().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| Error::Input(unknown("suite", name, self.suites.iter().map(|suite| suite.name()))))
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &'static Rule> {
+        self.suites.iter().flat_map(|suite| suite.rules().iter().copied())
+    }
+
+    pub fn rule(&self, id: &str) -> Result<&'static Rule, Error> {
+        let found = self.rules().find(|rule| rule.id.eq_ignore_ascii_case(id));
+        found.ok_or_else(|| Error::Input(unknown("rule", id, self.rules().map(|rule| rule.id))))
+    }
+
+    pub fn mutants(&self) -> impl Iterator<Item = (&Arc<dyn Suite>, Mutant)> {
+        self.suites.iter().flat_map(|suite| suite.mutants().into_iter().map(move |mutant| (suite, mutant)))
+    }
+}

@@ -1,0 +1,114 @@
+//! Runs one saved case again.
+
+use std::path::Path;
+
+use lockstride_engine::{Case, Outcome, Suite};
+use lockstride_models::Line;
+use lockstride_reports::Results;
+use std::sync::{Arc, Mutex};
+
+use crate::run::Choice;
+use crate::runner::{self, Campaign, Entrant, Feed, Job};
+use crate::saved_case::SavedCase;
+use crate::{Error, Run, Target};
+
+pub struct Replayed {
+    pub results: Results,
+    pub timeline: Vec<Line>,
+    /// The rule and shape that the case was saved for.
+    pub saved_for: Option<(String, String)>,
+    /// Whether the history is the one that was saved; nothing for another target or version, or in real time.
+    pub same_history: Option<bool>,
+}
+
+impl Run {
+    /// Runs the case in the file at `path` on this run's targets. With none named it takes the target that the case
+    /// was saved from, if that is one of Lockstride's own at its pinned version: a file cannot make us run a program.
+    pub fn replay(&self, path: impl AsRef<Path>) -> Result<Replayed, Error> {
+        let path = path.as_ref();
+        let saved = SavedCase::read(path)?;
+        let suite = saved.checked_suite(&self.registry, path)?;
+        let mut run = Run { real_time: self.real_time || saved.real_time, jobs: Some(1), ..self.clone() };
+        if !matches!(run.choice, Choice::Named(_)) {
+            run.choice = Choice::Named(vec![own_target(&saved, &run)?]);
+            (run.bundled_known, run.insists) = (false, true);
+        }
+        let single = Single { suite, case: &saved.case, outcome: Mutex::default() };
+        let mut results = runner::conduct(&run, &single)?;
+        let outcome = single.outcome.into_inner().ok().flatten();
+        let mut comparable = false;
+        for target in &mut results.targets {
+            comparable = (&target.name, &target.version, &target.host) == (&saved.target, &saved.version, &saved.host);
+            let command = runner::replay_command(path, &run, run.named_targets().first().unwrap_or(&target.name));
+            let findings = target.findings.iter_mut().chain(&mut target.differences);
+            let problems = target.problems.iter_mut().map(|problem| &mut problem.command);
+            findings.map(|finding| &mut finding.command).chain(problems).for_each(|old| old.clone_from(&command));
+        }
+        Ok(Replayed {
+            results,
+            timeline: outcome.iter().flat_map(|outcome| outcome.history.lines()).collect(),
+            same_history: outcome.filter(|_| comparable && !run.real_time).map(|outcome| outcome.hash == saved.hash.0),
+            saved_for: saved.rule.zip(saved.shape),
+        })
+    }
+
+    fn named_targets(&self) -> &[String] {
+        if let Choice::Named(names) = &self.choice { names } else { &[] }
+    }
+}
+
+fn own_target(saved: &SavedCase, run: &Run) -> Result<String, Error> {
+    let same = |own: &Target| own.name == saved.target && (own.file().is_none() || own.version == saved.version);
+    Target::all(&run.registry).into_iter().find(same).map(|target| target.name).ok_or_else(|| {
+        Error::Input(format!("the case was saved from {} {}: name it with --target", saved.target, saved.version))
+    })
+}
+
+struct Single<'a> {
+    suite: Arc<dyn Suite>,
+    case: &'a Case,
+    outcome: Mutex<Option<Outcome>>,
+}
+
+impl Campaign for Single<'_> {
+    fn describe(&self) -> String {
+        format!("replay {}", self.case.scenario)
+    }
+
+    fn suites(&self, target: &Target) -> Vec<Arc<dyn Suite>> {
+        target.plays(&self.case.suite, &self.case.role).then(|| self.suite.clone()).into_iter().collect()
+    }
+
+    fn includes(&self, _: &Case) -> bool {
+        false
+    }
+
+    fn shrinks(&self) -> bool {
+        false
+    }
+
+    fn feed<'a>(&'a self, _: &'a Run, _: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
+        let job = Job { order: 0, suite: self.suite.clone(), case: self.case.clone(), aims: vec![] };
+        Ok(Box::new(Once { job: Mutex::new(Some(job)), outcome: &self.outcome }))
+    }
+}
+
+struct Once<'a> {
+    job: Mutex<Option<Job>>,
+    outcome: &'a Mutex<Option<Outcome>>,
+}
+
+impl Feed for Once<'_> {
+    fn next(&self) -> Result<Option<Job>, Error> {
+        Ok(self.job.lock().ok().and_then(|mut job| job.take()))
+    }
+
+    fn learn(&self, _: &Job, outcome: &Outcome) -> Result<(), Error> {
+        self.outcome.lock().into_iter().for_each(|mut kept| *kept = Some(outcome.clone()));
+        Ok(())
+    }
+
+    fn share_done(&self) -> f64 {
+        1.0
+    }
+}

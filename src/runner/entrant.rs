@@ -1,0 +1,102 @@
+//! A target that is built and has a host.
+
+use lockstride_engine::{Case, Setting, Subject};
+use lockstride_hosts::Level;
+use lockstride_models::Rule;
+use lockstride_reports::TargetResult;
+use lockstride_targets::BuildError;
+
+use crate::{Error, Run, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HostKind {
+    EventQueue,
+    Sandbox(Level),
+    RealTime,
+}
+
+pub(crate) struct Entrant {
+    pub target: Target,
+    pub subject: Subject,
+    pub setting: Setting,
+    pub host: HostKind,
+}
+
+impl Entrant {
+    /// Builds the target. The inner error is the result of one that cannot be run here.
+    pub fn prepare(run: &Run, target: &Target) -> Result<Result<Entrant, Box<TargetResult>>, Error> {
+        let partners = run.partners.iter().map(|name| Target::resolve(name, &run.registry));
+        let partners = partners.collect::<Result<Vec<_>, _>>()?;
+        let mut setting = Setting { real_time: run.real_time, ..Setting::default() };
+        let build = |target: &Target| {
+            if target.needs_build() {
+                run.observer.building(target);
+            }
+            target.build()
+        };
+        let built = partners.iter().try_for_each(|partner| {
+            if let Subject::Real(programs) = build(partner)? {
+                setting.partners.extend(partner.roles.iter().map(|role| (role.clone(), programs.clone())));
+            }
+            Ok(())
+        });
+        let subject = match built.and_then(|()| build(target)) {
+            Ok(subject) => subject,
+            Err(error) => {
+                let required = run.insists || run.required || !matches!(error, BuildError::Skip(_));
+                return Ok(Err(Box::new(TargetResult {
+                    skipped: Some(error.to_string()),
+                    required,
+                    ..heading(target)
+                })));
+            }
+        };
+        let host = match subject {
+            Subject::Reference | Subject::Mutant(_) if setting.partners.is_empty() => HostKind::EventQueue,
+            _ if run.real_time => HostKind::RealTime,
+            _ => best_host(run)?,
+        };
+        setting.real_time |= host == HostKind::RealTime;
+        Ok(Ok(Entrant { target: target.clone(), subject, setting, host }))
+    }
+
+    /// Whether real programs take part, which makes each run dear.
+    pub fn is_real(&self) -> bool {
+        self.host != HostKind::EventQueue
+    }
+
+    /// Whether what the model says of `rule` in this case is about our target, and not about another role's player.
+    pub fn is_judged_by(&self, rule: &Rule, case: &Case) -> bool {
+        self.target.plays(rule.suite, rule.role) && (rule.role == case.role || !self.is_real())
+    }
+
+    pub fn host_name(&self) -> String {
+        match self.host {
+            HostKind::EventQueue => "event queue".into(),
+            HostKind::Sandbox(level) => format!("{level} sandbox"),
+            HostKind::RealTime => "real time".into(),
+        }
+    }
+
+    pub fn empty_result(&self) -> TargetResult {
+        TargetResult { host: self.host_name(), ..heading(&self.target) }
+    }
+}
+
+fn heading(target: &Target) -> TargetResult {
+    TargetResult { name: target.name.clone(), version: target.version.clone(), kind: target.kind, ..Default::default() }
+}
+
+fn best_host(run: &Run) -> Result<HostKind, Error> {
+    let probe = lockstride_hosts::level().map_err(|message| Error::Input(message.into()))?;
+    let why = probe.reasons.join("; ");
+    match probe.level {
+        Level::Full => {}
+        Level::Reduced => run.observer.notice(&format!("the sandbox is reduced, with no namespaces: {why}")),
+        Level::None => {
+            run.observer.notice(&format!("no sandbox ({why}): running in real time, with no claim of replay"));
+            return Ok(HostKind::RealTime);
+        }
+    }
+    Ok(HostKind::Sandbox(probe.level))
+}

@@ -1,0 +1,163 @@
+//! Turns a run that went wrong into what reports show, and the files that go with it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use lockstride_engine::{Case, Ending, Outcome};
+use lockstride_models::{EventId, Level, Line, Misconduct, Violation};
+use lockstride_reports::terminal::TimelineRow;
+use lockstride_reports::{Digest, FORMAT, Finding, Problem, Replay, ShownEvent, store};
+
+use super::Entrant;
+use super::entrant::HostKind;
+use crate::Run;
+use crate::saved_case::SavedCase;
+
+const EVENTS_BEFORE: EventId = 24;
+const EVENTS_AFTER: EventId = 4;
+const FAULTS_SHOWN: usize = 8;
+const LOG_LINES_SHOWN: usize = 15;
+
+/// Paths inside `--out`, and contents.
+pub(super) type Files = Vec<(String, String)>;
+
+pub(super) struct Witness<'a> {
+    pub run: &'a Run,
+    pub entrant: &'a Entrant,
+    pub case: &'a Case,
+    pub outcome: &'a Outcome,
+}
+
+impl Witness<'_> {
+    pub fn finding(&self, violation: &Violation, known: bool) -> (Finding, Files) {
+        let saved = self.saved(Some(violation));
+        let (must, stem) = (violation.rule.level == Level::Must, saved.file_stem());
+        let case = format!("{}/{stem}.json", if must || self.run.strict { "cases" } else { "differences" });
+        let mut files = vec![(case.clone(), store::to_json(&saved))];
+        let mut attach = |name: String, text: &dyn Fn() -> String| {
+            let text = (must && self.run.out.is_some()).then(text).filter(|text| !text.is_empty())?;
+            files.push((name.clone(), text));
+            Some(name)
+        };
+        let history = attach(format!("histories/{stem}.txt"), &|| self.history());
+        let stderr = attach(format!("histories/{stem}.stderr.txt"), &|| self.logs());
+        let observed = match &self.outcome.ending {
+            Ending::Target(_, how) if ends_the_run(self.outcome, violation) => {
+                format!("{} ({how})", violation.breach.observed)
+            }
+            _ => violation.breach.observed.clone(),
+        };
+        let finding = Finding {
+            rule: violation.rule.id.into(),
+            shape: violation.shape.clone(),
+            kind: violation.breach.kind,
+            known,
+            count: 1,
+            expected: violation.breach.expected.clone(),
+            observed,
+            scenario: self.case.scenario.clone(),
+            seed: self.case.seed,
+            steps: self.case.steps.len(),
+            steps_before_shrinking: self.case.steps.len(),
+            replay: if self.entrant.host == HostKind::RealTime { Replay::RealTime } else { Replay::NotChecked },
+            divergence: None,
+            command: self.command(&case),
+            case,
+            history,
+            stderr,
+            script: self.case.steps.iter().map(ToString::to_string).collect(),
+            saved_case: serde_json::json!(saved),
+            events: self.events_around(violation),
+            broken_at: violation.event,
+        };
+        (finding, files)
+    }
+
+    pub fn problem(&self, misconduct: Option<Misconduct>, message: &str) -> (Problem, Files) {
+        let saved = self.saved(None);
+        let case = format!("problems/{}.json", saved.file_stem());
+        let logs = self.logs();
+        let lines: Vec<_> = logs.lines().collect();
+        let log = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
+        let problem = Problem { misconduct, message: message.into(), count: 1, log, command: self.command(&case) };
+        (problem, vec![(case, store::to_json(&saved))])
+    }
+
+    fn saved(&self, violation: Option<&Violation>) -> SavedCase {
+        SavedCase {
+            format: FORMAT,
+            target: self.entrant.target.name.clone(),
+            version: self.entrant.target.version.clone(),
+            host: self.entrant.host_name(),
+            real_time: self.entrant.setting.real_time,
+            rule: violation.map(|violation| violation.rule.id.into()),
+            shape: violation.map(|violation| violation.shape.clone()),
+            hash: Digest(self.outcome.hash),
+            case: self.case.clone(),
+        }
+    }
+
+    /// Replays the case saved at `case` or, if none is, draws it again.
+    fn command(&self, case: &str) -> String {
+        let (run, target) = (self.run, self.entrant.target.spelling.as_str());
+        let among_cases = || Some(run.cases.as_ref()?.join(case.strip_prefix("cases/")?));
+        match run.out.as_ref().map(|out| out.join(case)).or_else(among_cases) {
+            Some(path) => replay_command(&path, run, target),
+            None => {
+                let seed = self.case.seed.to_string();
+                command(&["run", target, "--scenario", &self.case.scenario, "--seed", &seed, "--seeds", "1"], run)
+            }
+        }
+    }
+
+    fn history(&self) -> String {
+        let rows: String = self.outcome.history.lines().map(|line| format!("{}\n", TimelineRow(&line))).collect();
+        anstream::adapter::strip_str(&rows).to_string()
+    }
+
+    fn logs(&self) -> String {
+        let logs = self.outcome.host.logs.iter();
+        logs.flat_map(|(node, log)| log.lines().map(move |line| format!("{node}: {line}\n"))).collect()
+    }
+
+    fn events_around(&self, violation: &Violation) -> Vec<ShownEvent> {
+        let (history, broken) = (&self.outcome.history, violation.event);
+        let faults = (0..broken).rev().filter(|id| history.is_fault(*id)).take(FAULTS_SHOWN);
+        let evidence: BTreeSet<_> = faults.chain(violation.breach.evidence.iter().copied()).chain([broken]).collect();
+        let mut shown = evidence.clone();
+        shown.extend(broken.saturating_sub(EVENTS_BEFORE)..=broken + EVENTS_AFTER);
+        let show = |line: Line| ShownEvent {
+            evidence: evidence.contains(&line.id),
+            detail: if evidence.contains(&line.id) { history.detail(line.id) } else { Default::default() },
+            line,
+        };
+        shown.into_iter().filter_map(|id| history.line(id)).map(show).collect()
+    }
+}
+
+pub(crate) fn replay_command(case: &Path, run: &Run, target: &str) -> String {
+    command(&["replay", &case.to_string_lossy(), "--target", target], run)
+}
+
+fn command(words: &[&str], run: &Run) -> String {
+    let partners = run.partners.iter().flat_map(|partner| ["--against", partner]);
+    let words = words.iter().copied().chain(partners).map(|word| shlex::try_quote(word).unwrap_or_default());
+    format!("lockstride {}", words.collect::<Vec<_>>().join(" "))
+}
+
+/// Whether the model blamed this violation on the very event that cut the run short.
+pub(super) fn ends_the_run(outcome: &Outcome, violation: &Violation) -> bool {
+    outcome.history.line(violation.event + 1).is_none()
+}
+
+/// Where two runs of one case part.
+pub(super) fn divergence(first: &Outcome, second: &Outcome, came_back: bool) -> String {
+    let view = |outcome: &Outcome, id| outcome.history.line(id).map(|line| (line, outcome.history.detail(id)));
+    let (a, b) = (0..).map(|id| (view(first, id), view(second, id))).find(|(a, b)| a != b || a.is_none()).unzip();
+    let show = |event: Option<Option<(Line, _)>>| match event.flatten() {
+        Some((line, _)) => anstream::adapter::strip_str(&TimelineRow(&line).to_string()).to_string(),
+        None => " nothing more".into(),
+    };
+    let verdict = if came_back { "broke the rule too" } else { "did not break the rule" };
+    format!("the second run {verdict}; they part at\nfirst: {}\nsecond:{}", show(a), show(b))
+}

@@ -1,0 +1,188 @@
+//! Groups what went wrong by rule and shape, and makes the case of each group short and sure.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lockstride_engine::{Case, Ending, Outcome, Suite, interrupt};
+use lockstride_models::{Level, Misconduct, Rule};
+use lockstride_reports::{Finding, Problem, Replay, TargetResult};
+
+use super::entrant::HostKind;
+use super::evidence::{Files, Witness, divergence, ends_the_run};
+use super::output::Output;
+use super::{Entrant, Job, Rig};
+use crate::known::Known;
+use crate::{Error, Run};
+
+const SHRINK_RUNS_OF_REAL_PROGRAMS: usize = 40;
+const SHRINK_RUNS_OF_SIMULATED: usize = 2000;
+/// Problems of one kind whose messages start alike, numbers aside, are one problem.
+const PROBLEM_KEY_LENGTH: usize = 40;
+
+type Key = (&'static str, String);
+
+#[derive(Default)]
+pub(super) struct Findings {
+    groups: BTreeMap<Key, Group>,
+    /// The runs that are yet to be confirmed and shrunk.
+    leads: BTreeMap<Key, Lead>,
+    problems: BTreeMap<(Option<Misconduct>, String), Problem>,
+}
+
+struct Group {
+    level: Level,
+    count: u64,
+    /// Saved cases come before drawn ones, and then the earlier job. None once it is being shrunk.
+    rank: Option<(bool, u64)>,
+    finding: Finding,
+    paths: Vec<PathBuf>,
+}
+
+pub(super) struct Lead {
+    rule: &'static Rule,
+    shape: String,
+    suite: Arc<dyn Suite>,
+    case: Case,
+    outcome: Outcome,
+    is_saved: bool,
+}
+
+pub(super) struct Refined {
+    key: Key,
+    finding: Finding,
+    files: Files,
+}
+
+impl Findings {
+    /// Returns whether there is something new to save.
+    pub fn add(
+        &mut self,
+        refiner: &Refiner,
+        job: &Job,
+        is_saved: bool,
+        outcome: &Outcome,
+        output: &mut Output,
+    ) -> Result<bool, Error> {
+        let Refiner { run, entrant, .. } = *refiner;
+        let witness = Witness { run, entrant, case: &job.case, outcome };
+        let violations = outcome.ledger.violations.iter().filter(|seen| entrant.is_judged_by(seen.rule, &job.case));
+        let is_finding =
+            || violations.clone().any(|seen| seen.rule.level == Level::Must && ends_the_run(outcome, seen));
+        let mut news = match &outcome.ending {
+            Ending::Harness(message) => return self.add_problem(&witness, None, message, output),
+            Ending::Target(how, message) if !is_finding() => self.add_problem(&witness, Some(*how), message, output)?,
+            _ => false,
+        };
+        let rank = Some((!is_saved, job.order));
+        for violation in violations {
+            let (rule, key) = (violation.rule, (violation.rule.id, violation.shape.clone()));
+            let count = self.groups.get_mut(&key).map_or(1, |group| {
+                group.count += 1;
+                group.count
+            });
+            if self.groups.get(&key).is_some_and(|group| group.rank < rank) {
+                continue;
+            }
+            let (finding, files) = witness.finding(violation, refiner.is_known(rule, &key.1));
+            let counts = rule.level == Level::Must || run.strict;
+            self.groups.remove(&key).into_iter().for_each(|old| output.retire(old.paths));
+            let paths = output.write(&files, !finding.known)?;
+            if counts && entrant.host != HostKind::RealTime {
+                let (suite, case, outcome) = (job.suite.clone(), job.case.clone(), outcome.clone());
+                self.leads.insert(key.clone(), Lead { rule, shape: key.1.clone(), suite, case, outcome, is_saved });
+            }
+            self.groups.insert(key, Group { level: rule.level, count, rank, finding, paths });
+            news |= counts;
+        }
+        Ok(news)
+    }
+
+    fn add_problem(
+        &mut self,
+        witness: &Witness,
+        misconduct: Option<Misconduct>,
+        message: &str,
+        output: &mut Output,
+    ) -> Result<bool, Error> {
+        let key = (misconduct, message.chars().filter(|c| !c.is_ascii_digit()).take(PROBLEM_KEY_LENGTH).collect());
+        if let Some(problem) = self.problems.get_mut(&key) {
+            problem.count += 1;
+            return Ok(false);
+        }
+        let (problem, files) = witness.problem(misconduct, message);
+        output.write(&files, false)?;
+        self.problems.insert(key, problem);
+        Ok(true)
+    }
+
+    pub fn take_lead(&mut self) -> Option<Lead> {
+        let (key, lead) = self.leads.pop_first()?;
+        self.groups.get_mut(&key)?.rank = None;
+        Some(lead)
+    }
+
+    pub fn replace(&mut self, refined: Option<Refined>, output: &mut Output) -> Result<(), Error> {
+        let Some(Refined { key, finding, files }) = refined else { return Ok(()) };
+        let Some(group) = self.groups.get_mut(&key) else { return Ok(()) };
+        // The old files stay until the new ones are whole.
+        let paths = output.write(&files, !finding.known)?;
+        output.retire(group.paths.iter().filter(|old| !paths.contains(old)).cloned().collect());
+        (group.finding, group.paths) = (finding, paths);
+        Ok(())
+    }
+
+    pub fn list_in(&self, result: &mut TargetResult) {
+        for Group { level, count, finding, .. } in self.groups.values() {
+            let list = if *level == Level::Must { &mut result.findings } else { &mut result.differences };
+            list.push(Finding { count: *count, ..finding.clone() });
+        }
+        result.problems = self.problems.values().cloned().collect();
+    }
+}
+
+pub(super) struct Refiner<'a> {
+    pub run: &'a Run,
+    pub entrant: &'a Entrant,
+    pub known: &'a [Known],
+    pub shrinks: bool,
+}
+
+impl Refiner<'_> {
+    fn is_known(&self, rule: &Rule, shape: &str) -> bool {
+        self.known.iter().any(|known| known.excuses(rule.id, shape))
+    }
+
+    /// Shrinks a new finding, and runs it again. Gives nothing if the run is stopped meanwhile.
+    pub fn refine(&self, lead: Lead, rig: &mut Rig) -> Result<Option<Refined>, Error> {
+        let Lead { rule, shape, suite, mut case, mut outcome, is_saved } = lead;
+        let (known, steps_before_shrinking) = (self.is_known(rule, &shape), case.steps.len());
+        let shows = |outcome: &Outcome| {
+            !matches!(outcome.ending, Ending::Harness(_) | Ending::Interrupted)
+                && outcome.ledger.violation(rule.id, &shape).is_some()
+        };
+        if self.shrinks && !known && !is_saved {
+            self.run.observer.shrinking(&self.entrant.target, rule.id);
+            let start = case.clone();
+            let mut still_fails = |candidate: &Case| {
+                let tried = (!interrupt::requested()).then(|| rig.run(self.entrant, &*suite, candidate));
+                tried.filter(shows).map(|tried| (case, outcome) = (candidate.clone(), tried)).is_some()
+            };
+            // A bundled case of the same failure is already as short as we could make it.
+            let bundled = Known::bundled(&self.entrant.target, &self.run.registry)?;
+            if !bundled.iter().any(|known| known.excuses(rule.id, &shape) && still_fails(&known.saved.case)) {
+                let runs = if self.entrant.is_real() { SHRINK_RUNS_OF_REAL_PROGRAMS } else { SHRINK_RUNS_OF_SIMULATED };
+                lockstride_search::shrink(&start, &*suite, runs, &mut still_fails);
+            }
+        }
+        let again = rig.run(self.entrant, &*suite, &case);
+        let violation = outcome.ledger.violation(rule.id, &shape).filter(|_| again.ending != Ending::Interrupted);
+        let Some(violation) = violation else { return Ok(None) };
+        let witness = Witness { run: self.run, entrant: self.entrant, case: &case, outcome: &outcome };
+        let (mut finding, files) = witness.finding(violation, known);
+        finding.steps_before_shrinking = steps_before_shrinking.max(finding.steps);
+        finding.divergence = (again.hash != outcome.hash).then(|| divergence(&outcome, &again, shows(&again)));
+        finding.replay = if finding.divergence.is_some() { Replay::Diverged } else { Replay::Replayed };
+        Ok(Some(Refined { key: (rule.id, shape.clone()), finding, files }))
+    }
+}

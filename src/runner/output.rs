@@ -1,0 +1,64 @@
+//! The result so far, and the folders that it is saved in.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use lockstride_reports::Results;
+use lockstride_reports::store::{self, RESULT_FILE};
+
+use super::evidence::Files;
+use crate::{Error, Run};
+
+pub(super) struct Output {
+    pub results: Results,
+    out: Option<PathBuf>,
+    cases: Option<PathBuf>,
+    /// Files that did not exist before this run. No other is ever deleted.
+    created: BTreeSet<PathBuf>,
+    /// Those of them that no finding needs any more. They go once `result.json` no longer names them.
+    outdated: BTreeSet<PathBuf>,
+}
+
+impl Output {
+    pub fn new(run: &Run, results: Results) -> Output {
+        let (out, cases) = (run.out.clone(), run.cases.clone());
+        Output { results, out, cases, created: BTreeSet::new(), outdated: BTreeSet::new() }
+    }
+
+    /// Writes the files of a finding, and returns where. A `new_failure`'s case also joins the regression cases.
+    pub fn write(&mut self, files: &Files, new_failure: bool) -> Result<Vec<PathBuf>, Error> {
+        let mut paths = vec![];
+        for (name, contents) in files {
+            let regression = self.cases.as_ref().filter(|_| new_failure).zip(name.strip_prefix("cases/"));
+            for (folder, name) in self.out.as_ref().map(|out| (out, name.as_str())).into_iter().chain(regression) {
+                let path = folder.join(name);
+                if !path.exists() {
+                    self.created.insert(path.clone());
+                }
+                store::write(&path, contents.as_bytes())?;
+                self.outdated.remove(&path);
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+
+    pub fn retire(&mut self, paths: Vec<PathBuf>) {
+        self.outdated.extend(paths.into_iter().filter(|path| self.created.contains(path)));
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.out.is_some()
+    }
+
+    pub fn save(&mut self) -> Result<(), Error> {
+        if let Some(out) = self.out.as_ref().map(|out| out.join(RESULT_FILE)) {
+            store::write(&out, store::to_json(&self.results).as_bytes())?;
+        }
+        for path in std::mem::take(&mut self.outdated) {
+            // One that is left behind is only a longer case of the same failure.
+            std::fs::remove_file(path).ok();
+        }
+        Ok(())
+    }
+}

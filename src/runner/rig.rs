@@ -1,0 +1,76 @@
+//! Jobs, and what each needs to run a case.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use lockstride_engine::{Case, Ending, EventQueueHost, Outcome, Setting, Suite};
+use lockstride_hosts::{Hosts, RunSettings};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::Entrant;
+use super::entrant::HostKind;
+
+/// The seats of the rigs that exist. Each seat has its own CPU as far as they go, also across tests run side by side.
+static SEATS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+pub(crate) struct Rig {
+    hosts: Hosts,
+    seat: usize,
+}
+
+/// Calls `work` in this many threads, or in one for each CPU, and waits for them all.
+pub(crate) fn side_by_side(jobs: Option<usize>, work: impl Fn(&mut Rig) + Sync) {
+    let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let job = || work(&mut Rig::new());
+    std::thread::scope(|scope| {
+        (1..jobs).for_each(|_| drop(scope.spawn(job)));
+        job();
+    });
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        SEATS.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.seat);
+    }
+}
+
+impl Rig {
+    fn new() -> Rig {
+        let mut seats = SEATS.lock().unwrap_or_else(PoisonError::into_inner);
+        let seat = (0..seats.len()).find(|seat| !seats.contains(seat)).unwrap_or(seats.len());
+        seats.insert(seat);
+        // Processes that run side by side should not all start on the first CPU.
+        Rig { hosts: Hosts::new(std::process::id() as usize + seat), seat }
+    }
+
+    /// The outcome's CPU time includes the engine's and the model's.
+    pub fn run(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+        let before = thread_cpu();
+        let attempt = catch_unwind(AssertUnwindSafe(|| self.on_host(entrant, suite, case)));
+        let mut outcome = attempt.unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Outcome::not_run(Ending::Harness(format!("Lockstride panicked: {}", text.unwrap_or("no message"))))
+        });
+        outcome.host.cpu_seconds += (thread_cpu() - before).as_secs_f64();
+        outcome
+    }
+
+    fn on_host(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+        if entrant.host == HostKind::EventQueue {
+            return suite.run(case, &entrant.subject, &entrant.setting, &mut EventQueueHost);
+        }
+        let real_time = entrant.host == HostKind::RealTime;
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok().filter(|_| real_time);
+        let setting = Setting { epoch_millis: now.map(|now| now.as_millis() as i64), ..entrant.setting.clone() };
+        match self.hosts.host(RunSettings { explore: case.vary_schedule, ..RunSettings::new(case, real_time) }) {
+            Ok(mut host) => suite.run(case, &entrant.subject, &setting, &mut *host),
+            Err(error) => Outcome::not_run(error.into()),
+        }
+    }
+}
+
+fn thread_cpu() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}

@@ -1,0 +1,148 @@
+//! What is under test: the reference, a mutant or a real program.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lockstride_engine::source::unknown;
+use lockstride_engine::{Mutant, Subject, Suite};
+use lockstride_models::Rule;
+use lockstride_reports::Kind;
+use lockstride_targets::BuildError;
+
+use crate::{Error, Registry};
+
+const REFERENCE: &str = "reference";
+const MUTANT_PREFIX: &str = "mutant:";
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: String,
+    pub version: String,
+    pub kind: Kind,
+    pub about: String,
+    pub suites: Vec<String>,
+    pub roles: Vec<String>,
+    /// How a command names it.
+    pub(crate) spelling: String,
+    origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+enum Origin {
+    Reference,
+    Mutant(Mutant),
+    /// With its programs, once it has been built.
+    File(Arc<(lockstride_targets::Target, Mutex<Option<Subject>>)>),
+}
+
+impl Target {
+    /// The reference, the bundled real targets and the mutants.
+    pub fn all(registry: &Registry) -> Vec<Target> {
+        let mutants = registry.mutants().map(|(suite, mutant)| Target::mutant(&**suite, mutant));
+        std::iter::once(Target::reference(registry)).chain(Target::bundled()).chain(mutants).collect()
+    }
+
+    pub(crate) fn bundled() -> impl Iterator<Item = Target> {
+        lockstride_targets::Target::bundled().into_iter().map(|file| Target::from_file(file.name().into(), file))
+    }
+
+    pub fn resolve(wanted: &str, registry: &Registry) -> Result<Target, Error> {
+        if wanted == REFERENCE {
+            return Ok(Target::reference(registry));
+        }
+        if let Some(name) = wanted.strip_prefix(MUTANT_PREFIX) {
+            let known = || registry.mutants().map(|(_, mutant)| mutant.name);
+            let (suite, mutant) = (registry.mutants().find(|(_, mutant)| mutant.name == name))
+                .ok_or_else(|| Error::Input(unknown("mutant", name, known())))?;
+            return Ok(Target::mutant(&**suite, mutant));
+        }
+        let file = lockstride_targets::Target::resolve(wanted, &[REFERENCE.into()])?;
+        let suites: Vec<_> = registry.suites().iter().map(|suite| suite.name()).collect();
+        file.check_names(&suites, &roles_of(registry))?;
+        Ok(Target::from_file(wanted.into(), file))
+    }
+
+    pub(crate) fn reference(registry: &Registry) -> Target {
+        Target {
+            name: REFERENCE.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            kind: Kind::Reference,
+            about: "Lockstride's own implementation of each suite, which keeps every MUST rule".into(),
+            suites: registry.suites().iter().map(|suite| suite.name().into()).collect(),
+            roles: roles_of(registry).into_iter().map(String::from).collect(),
+            spelling: REFERENCE.into(),
+            origin: Origin::Reference,
+        }
+    }
+
+    fn mutant(suite: &dyn Suite, mutant: Mutant) -> Target {
+        let name = format!("{MUTANT_PREFIX}{}", mutant.name);
+        Target {
+            version: env!("CARGO_PKG_VERSION").into(),
+            kind: Kind::Mutant,
+            about: mutant.about.into(),
+            suites: vec![suite.name().into()],
+            roles: mutant.rules.iter().take(1).map(|rule| rule.role.into()).collect(),
+            spelling: name.clone(),
+            name,
+            origin: Origin::Mutant(mutant),
+        }
+    }
+
+    fn from_file(spelling: String, file: lockstride_targets::Target) -> Target {
+        Target {
+            name: file.name().into(),
+            version: file.version().into(),
+            kind: match file.kind() {
+                lockstride_targets::Kind::Real => Kind::Real,
+                lockstride_targets::Kind::Reference => Kind::Reference,
+                lockstride_targets::Kind::Mutant => Kind::Mutant,
+            },
+            about: file.description().into(),
+            suites: file.suites().into(),
+            roles: file.roles().into(),
+            spelling,
+            origin: Origin::File(Arc::new((file, Mutex::default()))),
+        }
+    }
+
+    /// The rules that must catch a mutant.
+    pub fn caught_by(&self) -> &'static [&'static Rule] {
+        match self.origin {
+            Origin::Mutant(mutant) => mutant.rules,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn file(&self) -> Option<&lockstride_targets::Target> {
+        match &self.origin {
+            Origin::File(file) => Some(&file.0),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn plays(&self, suite: &str, role: &str) -> bool {
+        self.suites.iter().any(|own| own == suite) && self.roles.iter().any(|own| own == role)
+    }
+
+    pub(crate) fn needs_build(&self) -> bool {
+        self.file().is_some_and(|file| !file.is_built())
+    }
+
+    pub(crate) fn build(&self) -> Result<Subject, BuildError> {
+        Ok(match &self.origin {
+            Origin::Reference => Subject::Reference,
+            Origin::Mutant(mutant) => Subject::Mutant(mutant.name),
+            Origin::File(file) => match &mut *file.1.lock().unwrap_or_else(PoisonError::into_inner) {
+                Some(subject) => subject.clone(),
+                unbuilt => unbuilt.insert(Subject::Real(Arc::new(file.0.build()?))).clone(),
+            },
+        })
+    }
+}
+
+fn roles_of(registry: &Registry) -> Vec<&'static str> {
+    let mut roles: Vec<_> = registry.rules().map(|rule| rule.role).collect();
+    roles.sort_unstable();
+    roles.dedup();
+    roles
+}

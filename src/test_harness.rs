@@ -1,0 +1,98 @@
+//! Scenario suites as `cargo test` tests.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use lockstride_engine::{Case, Suite};
+use lockstride_reports::Results;
+
+use crate::run::{Choice, conformance};
+use crate::runner::{self, Campaign, Entrant, Feed, Scripted};
+use crate::{Error, Run, Target};
+
+/// The `main` of a test file with `harness = false`: one test for each scenario of each target's suites.
+///
+/// For options, such as known failures or more seeds, use [`Run::tests`].
+pub fn tests(targets: impl IntoIterator<Item = impl Into<String>>) -> ExitCode {
+    Run::targets(targets).tests()
+}
+
+impl Run {
+    /// As [`tests`]. Tests are named `TARGET::SUITE::SCENARIO`, and `TARGET::SUITE::saved-cases` runs the saved and
+    /// known cases. What cannot be run here shows as ignored, unless it is required.
+    pub fn tests(self) -> ExitCode {
+        match trials(self.for_tests()) {
+            Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+            Err(error) => {
+                eprintln!("error: {error}");
+                error.exit_code().into()
+            }
+        }
+    }
+}
+
+fn trials(run: Run) -> Result<Vec<Trial>, Error> {
+    let all = Scripted::new(&run)?;
+    let mut trials = vec![];
+    for target in runner::chosen_targets(&run, &all)? {
+        // The test runner supplies the threads.
+        let (choice, jobs) = (Choice::Resolved(target.clone().into()), run.jobs.or(Some(1)));
+        let run = Arc::new(Run { choice, jobs, insists: false, ..run.clone() });
+        let mut add = |suite: &str, name: &str, part: Part| {
+            let run = run.clone();
+            let test = move || judge(runner::conduct(&run, &part), part.saved_of.is_some());
+            trials.push(Trial::ignorable_test(format!("{}::{suite}::{name}", target.name), test));
+        };
+        for suite in all.suites(&target) {
+            let scripted = Scripted { scenarios: vec![], ..all.clone() };
+            add(suite.name(), "saved-cases", Part { scripted, saved_of: Some(suite.clone()) });
+        }
+        for chosen @ (suite, scenario) in all.for_target(&target) {
+            if all.reason_to_leave_out(scenario, target.file().is_some(), false).is_none() {
+                let scripted = Scripted { scenarios: vec![chosen.clone()], ..all.clone() };
+                add(suite.name(), &scenario.name, Part { scripted, saved_of: None });
+            }
+        }
+    }
+    Ok(trials)
+}
+
+fn judge(results: Result<Results, Error>, saved_cases: bool) -> Result<Completion, Failed> {
+    if let Ok(Results { targets, complete: true, .. }) = &results
+        && let [target] = targets.as_slice()
+    {
+        let untroubled = target.breaches().next().is_none() && target.problems.is_empty();
+        match (&target.skipped, target.left_out.first()) {
+            (Some(reason), _) if !target.required => return Ok(Completion::ignored_with(reason)),
+            (None, Some(left_out)) if untroubled => return Ok(Completion::ignored_with(&left_out.reason)),
+            (None, None) if saved_cases && target.runs == 0 => return Ok(Completion::ignored_with("none is saved")),
+            _ => {}
+        }
+    }
+    conformance(results).map(|()| Completion::Completed).map_err(Failed::from)
+}
+
+/// One test's share of a run: one scenario, or the saved cases of one suite.
+struct Part {
+    scripted: Scripted,
+    saved_of: Option<Arc<dyn Suite>>,
+}
+
+impl Campaign for Part {
+    fn describe(&self) -> String {
+        self.scripted.describe()
+    }
+
+    fn suites(&self, target: &Target) -> Vec<Arc<dyn Suite>> {
+        self.saved_of.clone().into_iter().chain(self.scripted.suites(target)).collect()
+    }
+
+    fn includes(&self, case: &Case) -> bool {
+        self.saved_of.as_ref().is_some_and(|suite| suite.name() == case.suite)
+    }
+
+    fn feed<'a>(&'a self, run: &'a Run, entrant: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
+        self.scripted.feed(run, entrant)
+    }
+}

@@ -1,6 +1,8 @@
 //! Lockstride's RocketMQ world: wire codec, cluster and reference clients.
 
+pub mod client;
 pub mod cluster;
+pub mod driver;
 pub mod tags;
 pub mod wire;
 
@@ -20,6 +22,15 @@ pub type Input = lockstride_engine::Input<RocketMq>;
 pub enum Timer {
     /// A simulated server may have something to do.
     Cluster,
+    /// So may a reference consumer.
+    Client,
+    Driver(driver::Timer),
+}
+
+impl From<driver::Timer> for Timer {
+    fn from(timer: driver::Timer) -> Timer {
+        Timer::Driver(timer)
+    }
 }
 
 impl Protocol for RocketMq {

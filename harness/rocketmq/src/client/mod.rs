@@ -1,0 +1,131 @@
+//! The `reference` push consumer, orderly and concurrent.
+//!
+//! It does what the Java client does, except where that would break a MUST rule. Where Java blocks a thread, it
+//! leaves a closure to be run when the answer, the timer or the listener's reply comes.
+
+mod concurrent;
+mod lifecycle;
+mod listener;
+mod locks;
+mod mutant;
+mod offsets;
+mod options;
+mod orderly;
+mod publication;
+mod pull;
+mod rebalance;
+mod remoting;
+mod routes;
+mod tenure;
+mod timers;
+
+use std::collections::BTreeMap;
+
+use lockstride_models::rocketmq::Frame;
+use lockstride_models::rocketmq::adapter::{Callback, Feature, Hello, PROTOCOL, Reply, Start};
+use lockstride_models::{ConnId, NodeName, Time};
+
+use self::lifecycle::Life;
+pub use self::mutant::ClientMutant;
+use self::options::Options;
+use self::tenure::{Tenure, TenureId};
+use crate::Sim;
+
+/// What to do once a `T` has come.
+type Then<T> = Box<dyn FnOnce(&mut Client, T)>;
+
+/// What reaches a client from outside.
+pub enum Stimulus<'a> {
+    Start,
+    Stop,
+    /// Ends the call with this number.
+    Reply(u64, Reply),
+    Frame(&'a Frame),
+    Closed(ConnId),
+    /// The client's [`crate::Timer::Client`] has rung.
+    Alarm,
+}
+
+/// What an adapter would print.
+pub enum Report {
+    Started,
+    Stopped,
+    /// With the number to reply to, if it is a call.
+    Callback(Option<u64>, Callback),
+}
+
+pub struct Client {
+    node: NodeName,
+    options: Options,
+    mutant: Option<ClientMutant>,
+    life: Life,
+    now: Time,
+    /// `now`, in milliseconds since 1970.
+    wall_millis: i64,
+    timers: timers::Timers,
+    remoting: remoting::Remoting,
+    routes: routes::Routes,
+    rebalance: rebalance::Rebalance,
+    tenures: BTreeMap<TenureId, Tenure>,
+    calls: BTreeMap<u64, listener::Call>,
+    /// Calls that are running, or whose failed messages are being handed over.
+    working: u32,
+    /// Picks the retry queue of the next publication.
+    publications: usize,
+    /// Numbers tenures and calls.
+    serial: u64,
+    reports: Vec<Report>,
+}
+
+impl Client {
+    pub fn hello() -> Hello {
+        let lacks = [(Feature::ShardingKey, "the reference does not serialise messages by key".into())].into();
+        Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").into(), lacks }
+    }
+
+    pub fn new(node: NodeName, start: &Start, mutant: Option<ClientMutant>) -> Client {
+        Client {
+            node,
+            options: Options::new(start),
+            mutant,
+            life: Life::Running,
+            now: Time::ZERO,
+            wall_millis: 0,
+            timers: Default::default(),
+            remoting: Default::default(),
+            routes: Default::default(),
+            rebalance: Default::default(),
+            tenures: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            working: 0,
+            publications: 0,
+            serial: 0,
+            reports: vec![],
+        }
+    }
+
+    pub fn step(&mut self, sim: &mut Sim, stimulus: Stimulus) -> Vec<Report> {
+        self.now = sim.now();
+        self.wall_millis = sim.setting().wall_millis(self.now);
+        match stimulus {
+            Stimulus::Start => self.start(),
+            Stimulus::Stop => self.stop(),
+            Stimulus::Reply(call, reply) => self.end_call(call, reply),
+            Stimulus::Frame(frame) => self.receive(frame),
+            Stimulus::Closed(conn) => self.connection_lost(conn),
+            Stimulus::Alarm => self.ring(),
+        }
+        self.remoting.flush(sim, self.node);
+        self.timers.arm(sim, self.node);
+        std::mem::take(&mut self.reports)
+    }
+
+    fn is(&self, mutant: ClientMutant) -> bool {
+        self.mutant == Some(mutant)
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+}

@@ -17,6 +17,7 @@
 //! A target is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file.
 
 mod error;
+mod fuzz;
 mod known;
 mod registry;
 mod replay;
@@ -28,10 +29,12 @@ mod target;
 mod test_harness;
 
 pub use error::Error;
+pub use fuzz::Budget;
 pub use lockstride_engine as engine;
 pub use lockstride_models as models;
 pub use lockstride_reports as reports;
 pub use lockstride_reports::{Results, Shard, Status, Verdict};
+pub use lockstride_search as search;
 pub use registry::Registry;
 pub use replay::Replayed;
 pub use run::Run;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use lockstride_reports::terminal::{Conclusion, TargetReport};
 use lockstride_reports::{Results, Shard, Status};
+use lockstride_search::Strategy;
 
 use crate::runner::{self, Observer, Scripted, Silent};
 use crate::{Error, Registry, Target};
@@ -24,6 +25,7 @@ pub struct Run {
     pub(crate) scenarios: Vec<String>,
     pub(crate) seed: u64,
     pub(crate) seeds: Option<u64>,
+    pub(crate) strategies: Vec<Strategy>,
     pub(crate) jobs: Option<usize>,
     pub(crate) shard: Option<Shard>,
     pub(crate) out: Option<PathBuf>,
@@ -79,6 +81,7 @@ impl Run {
             scenarios: vec![],
             seed: 1,
             seeds: None,
+            strategies: vec![],
             jobs: None,
             shard: None,
             out: None,

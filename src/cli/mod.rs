@@ -1,6 +1,7 @@
 //! The command line: a thin caller of the library.
 
 mod explain;
+mod fuzz;
 mod list;
 mod progress;
 mod replay;
@@ -27,6 +28,7 @@ Examples:
   lockstride run                                       the reference, and every client that builds here
   lockstride run rocketmq-go@v2.1.0 --suite orderly-retry
   lockstride run my-client.toml --seeds 20 --known known.toml
+  lockstride fuzz my-client.toml --for 8h
   lockstride explain OR-29
 
 Exit codes: 0 conforms, 1 a MUST rule broke, 2 wrong usage or input, 3 no full verdict.";
@@ -43,6 +45,8 @@ struct Cli {
 enum Command {
     /// Take targets through scenario suites, and give a verdict on each rule
     Run(run::Args),
+    /// Search for failures that no scenario scripts, and shrink them
+    Fuzz(fuzz::Args),
     /// Run one saved case again, and show its timeline
     Replay(replay::Args),
     /// Merge results, or the shards of one run
@@ -58,6 +62,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::main(args),
+        Command::Fuzz(args) => fuzz::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Report(args) => report::main(args),
         Command::Selftest(args) => selftest::main(args),

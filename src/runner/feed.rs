@@ -19,6 +19,10 @@ pub(crate) trait Campaign: Sync {
     /// Whether a saved or known case belongs to what was asked for.
     fn includes(&self, case: &Case) -> bool;
 
+    fn shards_share_seed(&self) -> bool {
+        true
+    }
+
     fn shrinks(&self) -> bool {
         true
     }

@@ -106,9 +106,9 @@ pub(crate) fn known_failures(run: &Run, target: &Target) -> Result<Vec<Known>, E
 fn empty_results(run: &Run, campaign: &dyn Campaign, targets: &[&str]) -> Result<Results, Error> {
     let mut targets = targets.to_vec();
     targets.sort_unstable();
-    let plan = format!("{} on {}, seed {}{}", campaign.describe(), targets.join(" "), run.seed, {
-        if run.real_time { ", in real time" } else { "" }
-    });
+    let seed = if campaign.shards_share_seed() { format!(", seed {}", run.seed) } else { String::new() };
+    let clock = if run.real_time { ", in real time" } else { "" };
+    let plan = format!("{} on {}{seed}{clock}", campaign.describe(), targets.join(" "));
     // Only shards are compared, so only they pay for reading the executable.
     let build = run.shard.map(|_| std::env::current_exe().and_then(std::fs::read)).transpose();
     let build = build.map_err(|error| Error::Harness(format!("cannot read our own executable: {error}")))?;

@@ -15,9 +15,11 @@ use crate::{Error, Run, Target};
 const SEEDS_FOR_REAL_PROGRAMS: u64 = 1;
 const SEEDS_FOR_SIMULATED: u64 = 10;
 
+pub(crate) type Chosen = (Arc<dyn Suite>, Arc<Scenario>);
+
 #[derive(Clone)]
 pub(crate) struct Scripted {
-    pub scenarios: Vec<(Arc<dyn Suite>, Arc<Scenario>)>,
+    pub scenarios: Vec<Chosen>,
     /// Whether the user picked scenarios, and not whole suites.
     pub named: bool,
     pub seeds: Option<u64>,
@@ -63,8 +65,28 @@ impl Scripted {
         Ok(Scripted { scenarios, named: !run.scenarios.is_empty(), seeds: run.seeds })
     }
 
-    pub fn for_target<'a>(&'a self, target: &Target) -> impl Iterator<Item = &'a (Arc<dyn Suite>, Arc<Scenario>)> {
+    pub fn for_target<'a>(&'a self, target: &Target) -> impl Iterator<Item = &'a Chosen> {
         self.scenarios.iter().filter(|(_, scenario)| target.plays(scenario.suite, scenario.role))
+    }
+
+    /// Those that `entrant` can run, and the others.
+    pub fn for_entrant(&self, entrant: &Entrant) -> (Vec<&Chosen>, Vec<LeftOut>) {
+        let (mut scenarios, mut left_out) = (vec![], vec![]);
+        for chosen @ (_, scenario) in self.for_target(&entrant.target) {
+            match self.reason_to_leave_out(scenario, entrant.is_real(), entrant.setting.real_time) {
+                Some(reason) => left_out.push(LeftOut { scenario: scenario.name.clone(), reason }),
+                None => scenarios.push(chosen),
+            }
+        }
+        (scenarios, left_out)
+    }
+
+    /// The suites and, if the user picked them, the scenarios.
+    pub fn names(&self) -> String {
+        let mut suites: Vec<_> = self.scenarios.iter().map(|(suite, _)| suite.name()).collect();
+        suites.dedup();
+        let scenarios = self.scenarios.iter().filter(|_| self.named).map(|(_, scenario)| scenario.name.as_str());
+        suites.into_iter().chain(scenarios).collect::<Vec<_>>().join(" ")
     }
 
     /// Why a real program does not run `scenario`, if it does not.
@@ -77,11 +99,8 @@ impl Scripted {
 
 impl Campaign for Scripted {
     fn describe(&self) -> String {
-        let mut suites: Vec<_> = self.scenarios.iter().map(|(suite, _)| suite.name()).collect();
-        suites.dedup();
-        let scenarios = self.scenarios.iter().filter(|_| self.named).map(|(_, scenario)| scenario.name.as_str());
         let seeds = self.seeds.map(|seeds| format!(" with {seeds} seeds")).unwrap_or_default();
-        format!("run {}{seeds}", suites.into_iter().chain(scenarios).collect::<Vec<_>>().join(" "))
+        format!("run {}{seeds}", self.names())
     }
 
     fn suites(&self, target: &Target) -> Vec<Arc<dyn Suite>> {
@@ -97,13 +116,7 @@ impl Campaign for Scripted {
     }
 
     fn feed<'a>(&'a self, run: &'a Run, entrant: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
-        let (mut scenarios, mut left_out) = (vec![], vec![]);
-        for chosen @ (_, scenario) in self.for_target(&entrant.target) {
-            match self.reason_to_leave_out(scenario, entrant.is_real(), entrant.setting.real_time) {
-                Some(reason) => left_out.push(LeftOut { scenario: scenario.name.clone(), reason }),
-                None => scenarios.push(chosen),
-            }
-        }
+        let (scenarios, left_out) = self.for_entrant(entrant);
         let seeds = self.seeds.unwrap_or(if entrant.is_real() { SEEDS_FOR_REAL_PROGRAMS } else { SEEDS_FOR_SIMULATED });
         let total = seeds.saturating_mul(scenarios.len() as u64);
         let shard = run.shard.unwrap_or(Shard::WHOLE);
@@ -115,7 +128,7 @@ impl Campaign for Scripted {
 
 /// Every scenario with the first seed, then with the second, and so on.
 struct Seeds<'a> {
-    scenarios: Vec<&'a (Arc<dyn Suite>, Arc<Scenario>)>,
+    scenarios: Vec<&'a Chosen>,
     left_out: Vec<LeftOut>,
     first_seed: u64,
     real_time: bool,

@@ -15,6 +15,6 @@ mod spot;
 mod swarm;
 mod sweep;
 
-pub use search::{Memory, Options, Search, Strategy, Trial};
+pub use search::{Memory, Options, Search, Strategy};
 pub use shrink::{CaseTree, shrink};
 pub use space::Space;

@@ -1,10 +1,11 @@
 //! Hands out cases, and learns from what comes of them.
 
+use std::str::FromStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lockstride_engine::random::{self, Rng, Stream};
-use lockstride_engine::source::Diagnostic;
-use lockstride_engine::{Case, Ending, Gist, Happening, Outcome};
+use lockstride_engine::source::{Diagnostic, unknown};
+use lockstride_engine::{Case, Ending, Gist, Happening, Outcome, Step};
 use lockstride_models::{Level, stable_hash};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +40,16 @@ impl Strategy {
     };
 }
 
+impl FromStr for Strategy {
+    type Err = String;
+    fn from_str(name: &str) -> Result<Strategy, String> {
+        use Strategy::*;
+        let all = [("sweep", Sweep), ("swarm", Swarm), ("guided", Guided), ("uniform", Uniform)];
+        let found = all.into_iter().find(|(known, _)| *known == name);
+        found.map(|(_, strategy)| strategy).ok_or_else(|| unknown("strategy", name, all.map(|(name, _)| name)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub seed: u64,
@@ -57,11 +68,12 @@ impl Options {
 }
 
 /// What one night leaves for the next. Its size is bounded.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
     runs: u64,
     corpus: Corpus,
     sweep: Option<Sweep>,
+    repeats: Repeats,
 }
 
 impl Memory {
@@ -80,23 +92,11 @@ impl Memory {
     }
 }
 
-/// A case to run, and then to give back to [`Search::learn`].
-pub struct Trial {
-    pub case: Case,
-    pub strategy: Strategy,
-    starts_sweep: bool,
-}
-
 /// The search for one target. Threads may share it. With one thread, a seed and a memory always give the same cases.
 pub struct Search<'s> {
     spaces: Vec<Space<'s>>,
     options: Options,
-    state: Mutex<State>,
-}
-
-struct State {
-    memory: Memory,
-    repeats: Repeats,
+    memory: Mutex<Memory>,
 }
 
 impl<'s> Search<'s> {
@@ -105,30 +105,28 @@ impl<'s> Search<'s> {
         let fits = |case: &Case| spaces.iter().any(|space| space.holds(case) && space.suite.check(case).is_ok());
         memory.corpus.retain(fits);
         memory.sweep.take_if(|sweep| !fits(&sweep.base));
-        let state = Mutex::new(State { memory, repeats: Repeats::default() });
-        (!spaces.is_empty() && !options.strategies.is_empty()).then_some(Search { spaces, options, state })
+        let memory = Mutex::new(memory);
+        (!spaces.is_empty() && !options.strategies.is_empty()).then_some(Search { spaces, options, memory })
     }
 
-    /// An error is a mistake in a search file.
-    pub fn next(&self) -> Result<Trial, Diagnostic> {
+    /// The next case to run. An error is a mistake in a search file.
+    pub fn draw(&self) -> Result<Case, Diagnostic> {
         let Options { seed, shard, vary_schedule, strategies } = &self.options;
-        let state = &mut *self.state();
-        let run = state.memory.runs;
-        state.memory.runs = run.wrapping_add(1);
-        let stream = &mut random::stream(stable_hash(&(seed, shard, run)), "search");
-        let strategy = strategies[(run % strategies.len() as u64) as usize];
-        let mut trial = self.draw(strategy, &mut state.memory, stream)?;
+        let memory = &mut *self.memory();
+        let stream = &mut random::stream(stable_hash(&(seed, shard, memory.runs)), "search");
+        let strategy = strategies[(memory.runs % strategies.len() as u64) as usize];
+        memory.runs = memory.runs.wrapping_add(1);
+        let mut case = self.propose(strategy, memory, stream)?;
         for _ in 1..MOST_DRAWS {
-            if !stream.random_bool(state.repeats.chance(&trial.case).min(MOST_AVOIDANCE)) {
+            if strategy == Strategy::Uniform || stream.random::<f64>() >= memory.repeats.chance(&case).min(MOST_AVOIDANCE) {
                 break;
             }
-            trial = self.draw(strategy, &mut state.memory, stream)?;
+            case = self.propose(strategy, memory, stream)?;
         }
-        trial.case.vary_schedule = *vary_schedule;
-        Ok(trial)
+        Ok(Case { vary_schedule: *vary_schedule, ..case })
     }
 
-    fn draw(&self, strategy: Strategy, memory: &mut Memory, stream: &mut Stream) -> Result<Trial, Diagnostic> {
+    fn propose(&self, strategy: Strategy, memory: &mut Memory, stream: &mut Stream) -> Result<Case, Diagnostic> {
         let space_of = |case: &Case| self.spaces.iter().find(|space| space.holds(case));
         let built = match strategy {
             Strategy::Sweep => memory.sweep.as_mut().and_then(|sweep| sweep.next(space_of(&sweep.base)?)),
@@ -139,23 +137,24 @@ impl<'s> Search<'s> {
             Strategy::Swarm | Strategy::Uniform => None,
         };
         if let Some(case) = built {
-            return Ok(Trial { case, strategy, starts_sweep: false });
+            return Ok(case);
         }
         // Short seeds are easier to read and to type.
         let seed = stream.random::<u32>().into();
         let space = one_of(&self.spaces, stream).expect("a search has a space");
         let skewed = matches!(strategy, Strategy::Swarm | Strategy::Guided).then(|| swarm::draw(space, seed));
         let mut case = skewed.flatten().map_or_else(|| space.uniform(seed), Ok)?;
-        let starts_sweep = strategy == Strategy::Sweep;
-        if starts_sweep {
+        if strategy == Strategy::Sweep {
+            // The next run with no faults that comes back starts a new sweep.
             memory.sweep = None;
             case.steps.retain(|step| !step.is_fault());
         }
-        Ok(Trial { case, strategy, starts_sweep })
+        Ok(case)
     }
 
-    pub fn learn(&self, trial: &Trial, outcome: &Outcome) {
-        if trial.strategy == Strategy::Uniform || matches!(outcome.ending, Ending::Interrupted) {
+    /// Hears how a case from [`Search::draw`] went.
+    pub fn learn(&self, case: &Case, outcome: &Outcome) {
+        if self.options.strategies == [Strategy::Uniform] || outcome.ending == Ending::Interrupted {
             return;
         }
         // A failure needs to be seen only once, so from now on it is one to avoid.
@@ -163,19 +162,16 @@ impl<'s> Search<'s> {
         let wasted = failure.is_some() || outcome.ending != Ending::Finished;
         let gists: Vec<Gist> = outcome.history.gists().take_while(|gist| gist.what != Happening::Healed).collect();
         let features = coverage::features(&outcome.ledger, &gists);
-        let State { memory, repeats } = &mut *self.state();
-        repeats.learn(&trial.case, wasted);
-        memory.corpus.consider(&trial.case, &features, &gists);
-        if trial.starts_sweep && memory.sweep.is_none() {
-            memory.sweep = Some(Sweep::new(trial.case.clone(), &gists));
+        let memory = &mut *self.memory();
+        memory.repeats.learn(case, wasted);
+        memory.corpus.consider(case, &features, &gists);
+        if memory.sweep.is_none() && !case.steps.iter().any(Step::is_fault) {
+            memory.sweep = Some(Sweep::new(case.clone(), &gists));
         }
     }
 
-    pub fn memory(&self) -> Memory {
-        self.state().memory.clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Other threads wait while it is held.
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -26,7 +26,7 @@ pub struct RunSettings {
     /// Seeds the programs' randomness.
     pub seed: u64,
     /// Whether the seed also picks the date and time at the start, and each next thread.
-    pub explore: bool,
+    pub vary_schedule: bool,
     /// Must be set at [`Level::None`].
     pub real_time: bool,
     /// A run that takes longer ends as a harness fault.
@@ -38,7 +38,7 @@ impl RunSettings {
     pub fn new(case: &Case, real_time: bool) -> RunSettings {
         let slowest_speed = if real_time { 1 } else { 5 };
         let wall_limit = Duration::from_secs(20 * 60) + Duration::from(case.duration / slowest_speed);
-        RunSettings { seed: case.seed, explore: false, real_time, wall_limit }
+        RunSettings { seed: case.seed, vary_schedule: case.vary_schedule, real_time, wall_limit }
     }
 
     pub(crate) fn overran(&self) -> HostError {

@@ -257,6 +257,9 @@ fn bind(address: SocketAddrV4) -> io::Result<Socket> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
     socket.set_nonblocking(true)?;
     socket.set_reuse_address(true)?;
+    // Other algorithms pace their packets on real timers.
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_congestion(b"reno")?;
     socket.bind(&address.into())?;
     Ok(socket)
 }

@@ -31,10 +31,10 @@ struct Guest {
 
 impl VirtualTime {
     pub fn new(sandbox: Sandbox, settings: RunSettings) -> Result<VirtualTime, HostError> {
-        let RunSettings { seed, explore, .. } = settings;
-        let latest = if explore { LATEST_START } else { Time::ZERO };
+        let RunSettings { seed, vary_schedule, .. } = settings;
+        let latest = if vary_schedule { LATEST_START } else { Time::ZERO };
         let start_offset = random::time_between(&mut random::stream(seed, "start-time"), Time::ZERO, latest).into();
-        let config = Config { seed, start_offset, shuffle_threads: explore, ..Config::default() };
+        let config = Config { seed, start_offset, shuffle_threads: vary_schedule, ..Config::default() };
         Ok(VirtualTime {
             supervisor: Supervisor::new(sandbox, config).doing("start the sandbox's supervisor")?,
             guests: BTreeMap::new(),

@@ -1,5 +1,6 @@
 //! The command line: a thin caller of the library.
 
+mod doctor;
 mod explain;
 mod fuzz;
 mod list;
@@ -57,6 +58,8 @@ enum Command {
     List(list::Args),
     /// Show a rule's text, and the scenarios and mutants that go with it
     Explain(explain::Args),
+    /// Show the sandbox level and toolchains of this machine, and how to get what is missing
+    Doctor(doctor::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -68,6 +71,7 @@ pub fn main() -> ExitCode {
         Command::Selftest(args) => selftest::main(args),
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),
+        Command::Doctor(args) => doctor::main(args),
     };
     let code = outcome.unwrap_or_else(|error| {
         let red = AnsiColor::Red.on_default().bold();

@@ -14,6 +14,7 @@ use lockstride_search::{Memory, Options, Search, Space, Strategy};
 use serde::{Deserialize, Serialize};
 
 use crate::runner::{self, Campaign, Entrant, Feed, Job, Scripted};
+use crate::saved_case::fit_for_file_name;
 use crate::{Error, Registry, Run, Target};
 
 const SAVE_PERIOD: Duration = Duration::from_secs(5);
@@ -98,10 +99,12 @@ impl Campaign for Fuzz {
             options.strategies.clone_from(&run.strategies);
         }
         let corpus = corpus_path(run, entrant);
-        let memory = corpus.as_ref().filter(|path| path.exists()).map(|path| store::read(path, "corpus")).transpose()?;
+        let memory =
+            corpus.as_ref().filter(|path| path.exists()).map(|path| store::read(path, "corpus")).transpose()?;
         let memory = memory.map_or_else(Memory::default, |CorpusFile { memory, .. }| memory);
         if memory.runs() > 0 {
-            let (name, runs, cases) = (&entrant.target.name, count(memory.runs(), "run"), count(memory.cases(), "case"));
+            let (name, runs, cases) =
+                (&entrant.target.name, count(memory.runs(), "run"), count(memory.cases(), "case"));
             run.observer.notice(&format!("{name} goes on from {runs}, with a corpus of {cases}"));
         }
         let budget = match self.budget {
@@ -118,7 +121,7 @@ impl Campaign for Fuzz {
 
 fn corpus_path(run: &Run, entrant: &Entrant) -> Option<PathBuf> {
     let clock = if entrant.setting.real_time { ".real-time" } else { "" };
-    Some(run.out.as_ref()?.join("corpus").join(format!("{}{clock}.json", entrant.target.file_stem())))
+    Some(run.out.as_ref()?.join("corpus").join(format!("{}{clock}.json", fit_for_file_name(&entrant.target.name))))
 }
 
 #[derive(Serialize, Deserialize)]

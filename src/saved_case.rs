@@ -65,8 +65,11 @@ impl SavedCase {
     /// Different cases get different names, so that saving one never replaces another.
     pub fn file_stem(&self) -> String {
         let words = format!("{}-{}", self.target, self.rule.as_deref().unwrap_or("no-verdict"));
-        let words: String = words.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
         let content = serde_json::json!([self.shape, self.case]).to_string();
-        format!("{}-{:08x}", words.to_lowercase(), stable_hash(&content) as u32)
+        format!("{}-{:08x}", fit_for_file_name(&words), stable_hash(&content) as u32)
     }
+}
+
+pub(crate) fn fit_for_file_name(words: &str) -> String {
+    words.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }).collect()
 }

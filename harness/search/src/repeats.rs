@@ -26,7 +26,9 @@ impl Repeats {
 
     pub fn learn(&mut self, case: &Case, wasted: bool) {
         let surprise = f64::from(wasted) - self.chance(case);
-        ingredients(case).into_iter().for_each(|slot| *self.weights.entry(slot).or_default() += LEARNING_RATE * surprise);
+        ingredients(case)
+            .into_iter()
+            .for_each(|slot| *self.weights.entry(slot).or_default() += LEARNING_RATE * surprise);
     }
 }
 

@@ -118,7 +118,9 @@ impl<'s> Search<'s> {
         memory.runs = memory.runs.wrapping_add(1);
         let mut case = self.propose(strategy, memory, stream)?;
         for _ in 1..MOST_DRAWS {
-            if strategy == Strategy::Uniform || stream.random::<f64>() >= memory.repeats.chance(&case).min(MOST_AVOIDANCE) {
+            if strategy == Strategy::Uniform
+                || stream.random::<f64>() >= memory.repeats.chance(&case).min(MOST_AVOIDANCE)
+            {
                 break;
             }
             case = self.propose(strategy, memory, stream)?;

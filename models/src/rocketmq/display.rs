@@ -134,6 +134,7 @@ impl Display for Replication {
             Replication::Register(broker) => write!(f, "register as id {} of {}", broker.id, broker.broker),
             Replication::Have { end, .. } => write!(f, "log copied up to {end}"),
             Replication::Records(records) => write!(f, "copy {} log records", records.len()),
+            Replication::Listed { .. } => f.write_str("topics listed"),
             Replication::WantMetadata => f.write_str("ask for topics, groups and offsets"),
             Replication::Opaque { length } => write!(f, "{length} bytes of replication"),
             Replication::Metadata(_) => f.write_str("copy topics, groups and offsets"),

@@ -13,6 +13,8 @@ use super::{GroupConfig, Message, Name, StoredOffset, TopicConfig};
 pub enum Replication {
     /// From a broker to the name server.
     Register(Arc<Registration>),
+    /// From the name server: routes show the topics of this registration.
+    Listed { serial: u32 },
     /// From a slave to its master: its log ends at this physical offset.
     Have { end: i64, epoch: u32 },
     /// From a slave whose topics, groups or offsets have changed: the next copy is needed even if the master's have not.
@@ -34,6 +36,7 @@ pub struct Registration {
     pub epoch: u32,
     /// The last time that the broker was asked to show that it is alive.
     pub roll_call: u32,
+    pub serial: u32,
     /// Those that are new or have changed.
     pub topics: BTreeMap<Name, TopicConfig>,
 }

@@ -169,6 +169,13 @@ impl Servers {
             (Frame::Replication(Replication::Register(registration)), None) => {
                 self.name_server.idle.forget(hop.conn);
                 self.name_server.register(hop.from, Some(hop.conn), registration);
+                if !registration.topics.is_empty() {
+                    out.send(
+                        NAME_SERVER,
+                        hop.conn,
+                        Frame::Replication(Replication::Listed { serial: registration.serial }),
+                    );
+                }
             }
             _ => {}
         }

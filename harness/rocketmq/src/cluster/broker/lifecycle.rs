@@ -27,6 +27,7 @@ impl Broker {
         }
         self.memberships.clear();
         self.waiting.clear();
+        self.deferred.clear();
         self.followers.values_mut().for_each(Follower::master_stopped);
         (self.holds, self.idle, self.alarm) = Default::default();
         (self.to_name_server, self.to_master) = Default::default();

@@ -30,7 +30,7 @@ use self::flushed::Flushed;
 use self::log::Log;
 pub use self::log::key;
 use self::replica::{Follower, Waiting};
-use self::uplink::Uplink;
+use self::uplink::{Deferred, Uplink};
 use super::caller::{Caller, Outcome, Refusal, UNSUPPORTED};
 use super::idle::IdleWatch;
 use super::outside::{Alarm, Outside};
@@ -85,6 +85,8 @@ pub struct Broker {
     unregistered: BTreeSet<Name>,
     must_register: bool,
     roll_call: u32,
+    registrations: u32,
+    deferred: VecDeque<Deferred>,
 }
 
 impl Broker {
@@ -138,6 +140,8 @@ impl Broker {
             to_name_server: Uplink::default(),
             must_register: false,
             roll_call: 0,
+            registrations: 0,
+            deferred: VecDeque::new(),
             topology,
         })
     }
@@ -214,11 +218,6 @@ impl Broker {
         }))
     }
 
-    fn answer(&mut self, out: &mut Outside, caller: Caller, outcome: Outcome) {
-        self.idle.touch(caller.conn, out.now());
-        caller.answer(out, self.node, outcome);
-    }
-
     fn hang_up(&mut self, out: &mut Outside, conn: ConnId) {
         out.close(self.node, conn);
         self.closed(out, conn);
@@ -228,6 +227,7 @@ impl Broker {
         self.idle.forget(conn);
         self.holds.forget(conn);
         self.waiting.retain(|waiting| waiting.caller.conn != conn);
+        self.deferred.retain(|deferred| deferred.caller.conn != conn);
         self.leave_all(out, conn);
         if self.is(BrokerMutant::UnlocksOnDisconnect) {
             self.free_locks_of(conn);
@@ -250,6 +250,7 @@ impl Broker {
         std::mem::take(&mut self.untold).iter().for_each(|group| self.tell_members(out, group));
         self.release_delayed(out);
         self.register(out);
+        self.end_deferrals(out, 0);
         self.follow(out);
         if self.is_master() {
             self.lead(out);
@@ -257,7 +258,8 @@ impl Broker {
         self.end_waits(out);
         self.end_holds(out);
         let links = [self.idle.due(), self.to_name_server.due(), self.to_master.due()];
-        let others = [self.expiry_scan, self.release_at, self.holds.scan_at];
+        let others =
+            [self.expiry_scan, self.release_at, self.holds.scan_at, self.deferred.front().map(|one| one.deadline)];
         let due = links.into_iter().chain(others).flatten().chain(self.replication_due()).min();
         self.alarm.set(out, self.node, due);
     }

@@ -152,6 +152,7 @@ impl Broker {
                     (follower.confirmed, follower.behind_since) = (end, None);
                 }
             }
+            (Replication::Listed { serial }, _) => self.end_deferrals(out, *serial),
             (Replication::WantMetadata, Some(_)) => self.metadata_changed = true,
             (Replication::Records(records), _) if from_master => {
                 records.iter().for_each(|record| self.log.copy(record));

@@ -19,11 +19,12 @@ use crate::wire::item_size;
 const FIRST_VERSION_WITH_MAXIMUM: i32 = 121;
 /// The delay level of a first retry.
 const FIRST_RETRY_LEVEL: i32 = 3;
+const NO_BODY: Refusal = Refusal(Code::SYSTEM_ERROR, "the message has no body");
 
 impl Broker {
     pub(super) fn send(&mut self, out: &mut Outside, caller: Caller, send: &SendMessage) -> Result<(), Refusal> {
         if send.batch.as_ref().map_or(send.body.is_empty(), Vec::is_empty) {
-            return Err(Refusal(Code::SYSTEM_ERROR, "the message has no body"));
+            return Err(NO_BODY);
         }
         let queue_id = self.choose_queue(out, send)?;
         let message = Message {
@@ -139,11 +140,14 @@ impl Broker {
         &mut self,
         out: &mut Outside,
         caller: Caller,
-        header: Message,
+        mut header: Message,
         items: &[BatchItem],
     ) -> Result<Receipt, Refusal> {
-        let in_transaction = header.sys_flag & sys_flag::TRANSACTION != 0;
-        if header.queue.topic.starts_with(RETRY_PREFIX) || in_transaction || delay_level(&header)? > 0 {
+        let is_retry = header.queue.topic.starts_with(RETRY_PREFIX);
+        if !is_retry {
+            self.schedule(&mut header)?;
+        }
+        if is_retry || header.queue.topic == SCHEDULE_TOPIC || header.sys_flag & sys_flag::TRANSACTION != 0 {
             return Err(Refusal(Code::ILLEGAL_MESSAGE, "a batch cannot be a retry, delayed or in a transaction"));
         }
         if items.iter().map(item_size).sum::<usize>() > MAX_BODY {
@@ -186,6 +190,9 @@ impl Broker {
         if used_up || given_up || self.is(SendBackHeedsLocks) && self.holds_a_lock(&back.group, out.now()) {
             back.origin_topic.as_ref().ok_or(Refusal(Code::SYSTEM_ERROR, "originTopic is missing"))?;
             self.dead_letter(&mut copy, &back.group, 0);
+        }
+        if copy.body.is_empty() {
+            return Err(NO_BODY);
         }
         if !(self.is(Deduplicates) && self.twin_of(&copy).is_some()) {
             self.put(out, copy, caller.cause()).map_err(|Refusal(_, why)| Refusal(Code::SYSTEM_ERROR, why))?;

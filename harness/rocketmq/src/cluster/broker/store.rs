@@ -7,6 +7,7 @@ use lockstride_models::Time;
 use lockstride_models::rocketmq::{Cause, Code, Fact, Message, Name, Properties, Queue, SCHEDULE_TOPIC, property};
 use smol_str::{ToSmolStr, format_smolstr};
 
+use super::catalog::HALF_TOPIC;
 use super::log::{QueueKey, is_listed};
 use super::{Broker, BrokerMutant::*, Outside, Refusal};
 use crate::cluster::CLUSTER_NAME;
@@ -72,9 +73,7 @@ impl Broker {
     /// Stores a message in its queue or, if it has a delay, in the schedule topic.
     pub fn put(&mut self, out: &mut Outside, mut message: Message, cause: Cause) -> Result<Arc<Message>, Refusal> {
         self.check_room()?;
-        if is_listed(&message) {
-            self.schedule(&mut message)?;
-        }
+        self.schedule(&mut message)?;
         if message.body.len() > MAX_BODY || properties_size(&message.properties) > MAX_PROPERTIES {
             return Err(Refusal(Code::ILLEGAL_MESSAGE, "the body is over 4 MiB, or the properties over 32 KiB"));
         }
@@ -94,7 +93,11 @@ impl Broker {
         message
     }
 
-    fn schedule(&self, message: &mut Message) -> Result<(), Refusal> {
+    /// Moves a message that has a delay to the schedule topic.
+    pub(super) fn schedule(&self, message: &mut Message) -> Result<(), Refusal> {
+        if !is_listed(message) {
+            return Ok(());
+        }
         let level = delay_level(message)?;
         if level <= 0 {
             return match TIMER_PROPERTIES.iter().any(|name| message.properties.get(name).is_some()) {
@@ -131,7 +134,9 @@ impl Broker {
                 message.queue.topic = waiting.properties.get(property::REAL_TOPIC).unwrap_or_default().into();
                 message.queue.id =
                     waiting.properties.get(property::REAL_QID).and_then(|id| id.parse().ok()).unwrap_or(0);
-                self.append(out, message, Cause::Release { scheduled_at: waiting.physical_offset });
+                if message.queue.topic != HALF_TOPIC {
+                    self.append(out, message, Cause::Release { scheduled_at: waiting.physical_offset });
+                }
                 self.metadata_changed |= self.released.set(index, waiting.queue_offset + 1, now);
             }
         }

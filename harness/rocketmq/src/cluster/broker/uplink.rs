@@ -6,9 +6,11 @@ use std::sync::Arc;
 use lockstride_models::rocketmq::{Frame, MASTER_ID, NAME_SERVER, Perm, Registration, Replication, TopicConfig};
 use lockstride_models::{ConnId, NodeName, Time};
 
-use super::{Broker, Outside};
+use super::{Broker, Caller, Outcome, Outside};
 
 const REDIAL_DELAY: Time = Time::secs(1);
+/// How long a request that changed a topic waits for the name server to list it.
+const REGISTER_TIMEOUT: Time = Time::secs(24);
 
 #[derive(Default)]
 pub struct Uplink {
@@ -50,7 +52,35 @@ impl Uplink {
     }
 }
 
+/// An answer that waits for the registration with this serial number.
+pub struct Deferred {
+    pub caller: Caller,
+    outcome: Outcome,
+    serial: u32,
+    pub deadline: Time,
+}
+
 impl Broker {
+    /// A request that created or changed a topic is answered only when its route shows that.
+    pub(super) fn answer(&mut self, out: &mut Outside, caller: Caller, outcome: Outcome) {
+        self.idle.touch(caller.conn, out.now());
+        if self.is_master() && !self.unregistered.is_empty() && self.to_name_server.open.is_some() {
+            let (serial, deadline) = (self.registrations + 1, out.now() + REGISTER_TIMEOUT);
+            self.deferred.push_back(Deferred { caller, outcome, serial, deadline });
+        } else {
+            caller.answer(out, self.node, outcome);
+        }
+    }
+
+    /// Sends the answers that waited for the registrations up to `listed`, and those that can wait no longer.
+    pub(super) fn end_deferrals(&mut self, out: &mut Outside, listed: u32) {
+        let cut_off = self.to_name_server.open.is_none();
+        let now = out.now();
+        let over =
+            self.deferred.iter().take_while(|one| one.serial <= listed || one.deadline <= now || cut_off).count();
+        self.deferred.drain(..over).for_each(|one| one.caller.answer(out, self.node, one.outcome));
+    }
+
     /// Has the name server hear from us again, to show that the way there is clear.
     pub fn answer_roll_call(&mut self, roll_call: u32) {
         self.roll_call = roll_call;
@@ -75,12 +105,14 @@ impl Broker {
             address: self.address,
             epoch: self.epoch,
             roll_call: self.roll_call,
+            serial: self.registrations,
             topics: BTreeMap::new(),
         }
     }
 
     /// A master's has the topics that the name server has not been told of.
     pub fn registration(&mut self) -> Registration {
+        self.registrations += 1;
         let topics = std::mem::take(&mut self.unregistered).into_iter().filter(|_| self.is_master());
         let topics = topics.filter_map(|topic| self.advertised(&topic).map(|config| (topic, config))).collect();
         Registration { topics, ..self.place() }

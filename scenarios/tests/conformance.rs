@@ -1,0 +1,9 @@
+//! Every bundled scenario, on the reference and on the bundled real targets.
+
+use lockstride::reports::Kind;
+use lockstride::{Registry, Run, Target};
+
+fn main() -> std::process::ExitCode {
+    let targets = Target::all(&Registry::bundled()).into_iter().filter(|target| target.kind != Kind::Mutant);
+    Run::targets(targets.map(|target| target.name)).bundled_known(true).tests()
+}

@@ -1,0 +1,101 @@
+# Fuzzes the reference and the bundled clients in four shards, each going on from its corpus of the night before.
+name: nightly
+
+on:
+  schedule:
+    - cron: "23 1 * * *"
+  workflow_dispatch:
+    inputs:
+      time:
+        description: How long each shard searches
+        default: 4h
+
+permissions:
+  contents: read
+
+concurrency: nightly
+
+jobs:
+  # Shards merge only if they come from one build.
+  build:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: cargo build --release --locked
+      - uses: actions/upload-artifact@v4
+        with:
+          name: lockstride
+          path: target/release/lockstride
+
+  fuzz:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 330
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: lockstride
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: "17"
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - uses: actions/cache/restore@v4
+        with:
+          path: |
+            out/corpus
+            out/cases
+          key: night-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: night-${{ matrix.shard }}-
+      - name: Search
+        env:
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+          TIME: ${{ inputs.time || '4h' }}
+        run: |
+          chmod +x lockstride
+          ./lockstride fuzz reference rocketmq-java rocketmq-go rocketmq-rust \
+            --for "$TIME" --shard "$SHARD" --known bundled --out out
+      # A night with a finding fails its job, and must still leave its corpus and its result.
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: |
+            out/corpus
+            out/cases
+          key: night-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.shard }}
+          path: out
+          overwrite: true
+
+  report:
+    needs: [build, fuzz]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: lockstride
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+      - name: Merge
+        run: |
+          chmod +x lockstride
+          ./lockstride report shard-* --format json --out result.json
+      - uses: actions/upload-artifact@v4
+        with:
+          name: result
+          path: result.json
+          overwrite: true

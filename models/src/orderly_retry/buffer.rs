@@ -144,7 +144,7 @@ impl Buffer {
             return;
         }
         let passed = log.reliable_from(self.scanned).take_while(|record| record.message.queue_offset < offset);
-        for record in passed.filter(|record| client.group_agrees && client.subscribes_to(&record.message)) {
+        for record in passed.filter(|record| client.subscribes_to(&record.message)) {
             if !self.slots.contains_key(&record.message.queue_offset) {
                 self.add(&record.message, record.stored);
             }

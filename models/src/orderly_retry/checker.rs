@@ -1,6 +1,6 @@
 //! The model itself: follows the run, and finds the consumer that each event concerns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::client::Client;
@@ -20,6 +20,8 @@ const LOOK_PERIOD: Time = Time::secs(5);
 
 /// Judges OR-1 to OR-47.
 ///
+/// The consumers that have notes form one group, with one subscription.
+///
 /// It needs neither the cluster's facts nor the consumers' notes. Without the notes it takes each client that asks
 /// for a lock to be an orderly consumer, and judges the rules that frames alone can show.
 pub struct Checker {
@@ -32,9 +34,8 @@ pub struct Checker {
 #[derive(Default)]
 struct Group {
     consumers: Vec<Consumer>,
-    /// The settings of every process so far, orderly or not.
-    announced: BTreeMap<NodeName, Arc<Start>>,
-    mixed_subscriptions: bool,
+    /// The nodes whose processes have notes, orderly or not.
+    announced: BTreeSet<NodeName>,
     /// For nodes that have no notes: which client uses each connection.
     client_ids: BTreeMap<ConnId, Name>,
     /// By request, where the cluster will say what it stored, and else by unique key.
@@ -122,7 +123,7 @@ impl Group {
 
     fn sent(&mut self, now: &mut Now, hop: Hop, frame: &Arc<Frame>) {
         let Frame::Request { id, request, .. } = &**frame else { return };
-        if !self.announced.contains_key(&hop.from) {
+        if !self.announced.contains(&hop.from) {
             self.discover(now, hop, request);
         }
         let group = group_of(request);
@@ -223,14 +224,12 @@ impl Group {
             }
         }
         self.progress.members_changed(now.at);
-        self.mixed_subscriptions |= self.announced.values().any(|other| other.expression != settings.expression);
-        self.announced.insert(node, settings.clone());
+        self.announced.insert(node);
         if settings.listener == Listener::Orderly {
             let mut client = Client::new(node, settings.clone(), true, now.stamp());
             client.has_telemetry = !lacks.contains_key(&Feature::Telemetry);
             self.consumers.push(Consumer::new(client));
         }
-        self.consumers.iter_mut().for_each(|consumer| consumer.client.group_agrees = !self.mixed_subscriptions);
     }
 
     fn fact(&mut self, now: &mut Now, fact: &Fact) {
@@ -261,19 +260,14 @@ impl Group {
 
     fn look_over(&mut self, now: &mut Now, finished: bool) {
         self.next_look = now.at + LOOK_PERIOD;
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let (mut members, mut settled) = (vec![], true);
         for consumer in self.consumers.iter_mut().filter(|consumer| consumer.client.driven) {
             // A member that is on its way out, or has lost its way, may still hold queues or count in the shares.
-            let apart = consumer.client.shutdown.is_some() || consumer.look_over(now);
-            let consumer = &*consumer;
-            groups.entry(&consumer.client.settings.group).or_default().push((!apart).then_some(consumer));
+            settled &= consumer.client.shutdown.is_none() && !consumer.look_over(now);
+            members.push(&*consumer);
         }
-        for (group, members) in groups {
-            let shared =
-                self.announced.values().any(|other| other.group == *group && other.listener != Listener::Orderly);
-            if let Some(members) = members.into_iter().collect::<Option<Vec<_>>>().filter(|_| !shared) {
-                self.progress.judge(now, &members, finished);
-            }
+        if settled {
+            self.progress.judge(now, &members, finished);
         }
     }
 }

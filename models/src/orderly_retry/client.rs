@@ -21,8 +21,6 @@ pub struct Client {
     /// The history has this consumer's settings and calls, and no other program shares its node.
     pub driven: bool,
     pub has_telemetry: bool,
-    /// All members of the group have had the same subscription, so a broker's filter is this client's.
-    pub group_agrees: bool,
     pub retry_topic: Name,
     pub timers: Timers,
     pub started: Stamp,
@@ -74,7 +72,6 @@ impl Client {
             id: Name::default(),
             driven,
             has_telemetry: false,
-            group_agrees: true,
             retry_topic: retry_topic(&settings.group),
             timers: Timers::of(&settings),
             started,

@@ -133,7 +133,7 @@ impl Hold {
         let log = &*now.logs.of(queue);
         let buffered = self.buffer.next_due(log).map(|slot| (slot.message.queue_offset, slot.state, slot.since));
         let unpulled = || {
-            let mut records = log.reliable_from(self.buffer.scanned).filter(|_| client.group_agrees);
+            let mut records = log.reliable_from(self.buffer.scanned);
             let record = records.find(|record| !record.settled && client.subscribes_to(&record.message))?;
             Some((record.message.queue_offset, State::Waiting, record.stored))
         };

@@ -1,8 +1,10 @@
 //! Lockstride's suites and their scenario files.
 
+pub mod orderly_retry;
+
 use lockstride_engine::Suite;
 
 /// Every bundled suite.
 pub fn suites() -> Vec<Box<dyn Suite>> {
-    vec![]
+    vec![Box::new(orderly_retry::OrderlyRetry)]
 }

@@ -1,0 +1,42 @@
+//! The `orderly-retry` suite: push consumers against a simulated cluster.
+
+mod op;
+mod world;
+
+use include_dir::{Dir, include_dir};
+use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite};
+use lockstride_models::Rule;
+use lockstride_models::orderly_retry::RULES;
+use lockstride_rocketmq::client::ClientMutant;
+
+use self::world::OrderlyWorld;
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/orderly-retry");
+
+pub struct OrderlyRetry;
+
+impl Suite for OrderlyRetry {
+    fn name(&self) -> &'static str {
+        "orderly-retry"
+    }
+
+    fn rules(&self) -> &'static [&'static Rule] {
+        RULES
+    }
+
+    fn mutants(&self) -> Vec<Mutant> {
+        ClientMutant::of_suite(self.name())
+    }
+
+    fn files(&self) -> &'static Dir<'static> {
+        &FILES
+    }
+
+    fn check(&self, case: &Case) -> Result<(), Mistake> {
+        lockstride_engine::check::<OrderlyWorld>(case)
+    }
+
+    fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
+        lockstride_engine::simulate::<OrderlyWorld>(case, subject, setting, host)
+    }
+}

@@ -20,7 +20,7 @@ const MAX_SCANNED: i64 = 800;
 /// The real broker looks for holds whose time is up only this often.
 const HOLD_SCAN: Time = Time::secs(5);
 
-/// The tag hashes that a pull wants, or `None` for all.
+/// The tag hashes that a pull wants, sorted, or `None` for all.
 struct Filter(Option<Vec<i32>>);
 
 impl Filter {
@@ -30,7 +30,7 @@ impl Filter {
 
     fn takes(&self, message: &Message) -> bool {
         let hash = || message.properties.get(property::TAGS).map_or(0, tags::hash);
-        self.0.as_ref().is_none_or(|hashes| hashes.contains(&hash()))
+        self.0.as_ref().is_none_or(|hashes| hashes.binary_search(&hash()).is_ok())
     }
 }
 

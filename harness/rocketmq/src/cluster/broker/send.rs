@@ -11,7 +11,7 @@ use smol_str::ToSmolStr;
 
 use super::catalog::{HALF_TOPIC, UNKNOWN_TOPIC, check_topic_name};
 use super::log::key;
-use super::store::{MAX_BODY, delay_level, remember_destination};
+use super::store::{MAX_BODY, check_size, delay_level, remember_destination};
 use super::{Broker, BrokerMutant::*, Caller, Outside, Refusal};
 use crate::wire::item_size;
 
@@ -153,6 +153,7 @@ impl Broker {
         if items.iter().map(item_size).sum::<usize>() > MAX_BODY {
             return Err(Refusal(Code::SYSTEM_ERROR, "the batch is over 4 MiB"));
         }
+        items.iter().try_for_each(|item| check_size(&item.body, &item.properties))?;
         self.check_room()?;
         let queue_offset = self.log.queue(&key(&header.queue)).max();
         let ids = items.iter().cloned().map(|BatchItem { flag, body, properties }| {

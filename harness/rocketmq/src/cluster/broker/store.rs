@@ -26,6 +26,13 @@ pub fn delay_level(message: &Message) -> Result<i32, Refusal> {
     level.map_err(|_| Refusal(Code::SYSTEM_ERROR, "DELAY is not a number"))
 }
 
+pub fn check_size(body: &[u8], properties: &Properties) -> Result<(), Refusal> {
+    if body.len() > MAX_BODY || properties_size(properties) > MAX_PROPERTIES {
+        return Err(Refusal(Code::ILLEGAL_MESSAGE, "the body is over 4 MiB, or the properties over 32 KiB"));
+    }
+    Ok(())
+}
+
 /// Moves a message to a queue of the broker's own, and notes where it was going.
 pub fn remember_destination(message: &mut Message, topic: &'static str, queue_id: i32) {
     let topic = std::mem::replace(&mut message.queue.topic, Name::new_static(topic));
@@ -74,9 +81,7 @@ impl Broker {
     pub fn put(&mut self, out: &mut Outside, mut message: Message, cause: Cause) -> Result<Arc<Message>, Refusal> {
         self.check_room()?;
         self.schedule(&mut message)?;
-        if message.body.len() > MAX_BODY || properties_size(&message.properties) > MAX_PROPERTIES {
-            return Err(Refusal(Code::ILLEGAL_MESSAGE, "the body is over 4 MiB, or the properties over 32 KiB"));
-        }
+        check_size(&message.body, &message.properties)?;
         Ok(self.append(out, message, cause))
     }
 

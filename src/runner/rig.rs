@@ -64,7 +64,7 @@ impl Rig {
         let real_time = entrant.host == HostKind::RealTime;
         let now = SystemTime::UNIX_EPOCH.elapsed().ok().filter(|_| real_time);
         let setting = Setting { epoch_millis: now.map(|now| now.as_millis() as i64), ..entrant.setting.clone() };
-        match self.hosts.host(RunSettings { explore: case.vary_schedule, ..RunSettings::new(case, real_time) }) {
+        match self.hosts.host(RunSettings::new(case, real_time)) {
             Ok(mut host) => suite.run(case, &entrant.subject, &setting, &mut *host),
             Err(error) => Outcome::not_run(error.into()),
         }

@@ -13,6 +13,11 @@ pub trait Host {
     /// Opens a way for the real program `viewer` to reach the world's `address`, and returns what it must dial.
     fn listen(&mut self, viewer: NodeName, address: SocketAddrV4) -> Result<SocketAddrV4, HostError>;
 
+    /// Whether its programs are alone in a network namespace.
+    fn has_private_network(&self) -> bool {
+        false
+    }
+
     /// Actions take effect in order, by the next `wait`, which also reports any failure.
     fn act(&mut self, action: Action);
 
@@ -41,7 +46,7 @@ pub struct Program {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     pub program: Program,
-    /// Files to write into `{home}` first, by name. `{home}` is replaced in their text too.
+    /// Files to write into `{home}` first, by relative path. `{home}` is replaced in their text too.
     pub files: BTreeMap<String, String>,
     /// Whether it speaks JSON-RPC on stdin and stdout. If not, its stdout goes to its log.
     pub adapter: bool,

@@ -25,7 +25,7 @@ pub fn level() -> Result<&'static Probe, &'static str> {
 pub struct RunSettings {
     /// Seeds the programs' randomness.
     pub seed: u64,
-    /// Whether the seed also picks the date and time at the start, and each next thread.
+    /// Whether the seed also picks the start time, and each next thread.
     pub vary_schedule: bool,
     /// Must be set at [`Level::None`].
     pub real_time: bool,

@@ -61,7 +61,9 @@ impl Programs {
         let fill = |text: &str| text.replace("{guard}", &guard.to_string()).replace("{home}", &home_text);
         fs::create_dir_all(&home)?;
         for (name, text) in &files {
-            fs::write(home.join(name), fill(text))?;
+            let path = home.join(name);
+            path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+            fs::write(path, fill(text))?;
         }
 
         let log = self.open_output(node, Pipe::Log)?;

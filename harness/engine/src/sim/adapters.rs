@@ -80,6 +80,7 @@ impl<P: Protocol> Sim<'_, P> {
     pub(super) fn exited(&mut self, name: NodeName, how: &str) {
         match self.nodes.all.get_mut(&name).and_then(|node| node.process.take()) {
             Some(Process { terminating: true, .. }) => self.stop(name),
+            Some(_) if self.opening.is_some() => self.failed_to_start(name, &format!("it ended with {how}")),
             Some(_) => self.blame(Misconduct::Crash, format!("{name} ended with {how}")),
             None => {}
         }

@@ -4,6 +4,7 @@ mod adapters;
 mod faults;
 mod links;
 mod nodes;
+mod opening;
 mod recorder;
 mod sockets;
 
@@ -37,6 +38,7 @@ pub struct Sim<'h, P: Protocol> {
     sockets: sockets::Sockets<P>,
     faults: faults::Faults,
     recorder: recorder::Recorder<P>,
+    opening: Option<opening::Opening<P>>,
     requests_made: u64,
     healed: bool,
     ending: Option<Ending>,
@@ -92,6 +94,7 @@ impl<'h, P: Protocol> Sim<'h, P> {
             sockets: sockets::Sockets::new(),
             faults: faults::Faults::new(case.seed),
             recorder: recorder::Recorder::new(model),
+            opening: None,
             requests_made: 0,
             healed: false,
             ending: None,
@@ -209,8 +212,9 @@ impl<'h, P: Protocol> Sim<'h, P> {
     }
 
     pub(crate) fn into_outcome(self, ending: Ending) -> Outcome {
-        let (ledger, history, hash) = self.recorder.close();
         let (faults_fired, host) = (self.faults.fired(), self.host.finish());
+        let ending = self.with_log_of_failed_start(ending, &host);
+        let (ledger, history, hash) = self.recorder.close();
         Outcome { ending, ledger, history, hash, elapsed: self.now, faults_fired, host }
     }
 }

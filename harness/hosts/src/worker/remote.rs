@@ -45,6 +45,7 @@ struct Line {
 
 pub struct RemoteHost<'w> {
     worker: &'w mut Worker,
+    level: Level,
     settings: RunSettings,
     now: Time,
     quiet_until: Time,
@@ -70,8 +71,16 @@ impl Worker {
         let homes = (level != Level::Full).then(temporary_folder).transpose()?;
         let start = Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.path().into()) };
         let (now, quiet_until) = (Time::ZERO, Time::ZERO);
-        let mut host =
-            RemoteHost { worker: self, settings, now, quiet_until, actions: vec![], finished: false, _homes: homes };
+        let mut host = RemoteHost {
+            worker: self,
+            level,
+            settings,
+            now,
+            quiet_until,
+            actions: vec![],
+            finished: false,
+            _homes: homes,
+        };
         host.ask::<()>(&start)?;
         Ok(host)
     }
@@ -146,6 +155,10 @@ impl RemoteHost<'_> {
 impl Host for RemoteHost<'_> {
     fn listen(&mut self, viewer: NodeName, address: SocketAddrV4) -> Result<SocketAddrV4, HostError> {
         self.ask(&Request::Listen(viewer, address))
+    }
+
+    fn has_private_network(&self) -> bool {
+        self.level == Level::Full
     }
 
     fn act(&mut self, action: Action) {

@@ -13,7 +13,8 @@ use crate::{Doing, RunSettings};
 
 /// Runtimes seed their generators from the clock, so two that start together would draw the same ids and delays.
 const START_GAP: (Time, Time) = (Time::millis(3), Time::millis(7));
-const LATEST_START: Time = Time::secs(364 * 24 * 3600);
+/// The world's wall clock does not move with it, so this is also the most by which the two differ.
+const LATEST_START: Time = Time::secs(1);
 
 pub struct VirtualTime {
     supervisor: Supervisor,

@@ -1,6 +1,7 @@
 //! The command line: a thin caller of the library.
 
 mod doctor;
+mod exec;
 mod explain;
 mod fuzz;
 mod list;
@@ -54,6 +55,8 @@ enum Command {
     Report(report::Args),
     /// Check that every planted fault is caught by its rule
     Selftest(selftest::Args),
+    /// Run any program on virtual time
+    Exec(exec::Args),
     /// List targets, scenarios or rules
     List(list::Args),
     /// Show a rule's text, and the scenarios and mutants that go with it
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::main(args),
         Command::Report(args) => report::main(args),
         Command::Selftest(args) => selftest::main(args),
+        Command::Exec(args) => exec::main(args),
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Doctor(args) => doctor::main(args),

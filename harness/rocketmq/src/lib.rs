@@ -3,6 +3,7 @@
 pub mod client;
 pub mod cluster;
 pub mod driver;
+pub mod real_cluster;
 pub mod tags;
 pub mod wire;
 
@@ -10,6 +11,7 @@ use lockstride_engine::{Label, Protocol, Role};
 use lockstride_models::rocketmq::{Answer, Code, Frame, Kind, Note, Request};
 
 pub use cluster::{BrokerMutant, Cluster};
+pub use real_cluster::RealCluster;
 
 /// The protocol of every RocketMQ world.
 pub struct RocketMq;
@@ -25,6 +27,10 @@ pub enum Timer {
     /// So may a reference consumer.
     Client,
     Driver(driver::Timer),
+    /// For a real cluster's own requests.
+    Operator(i32),
+    /// A real cluster has started, and the case's steps begin.
+    Ready,
 }
 
 impl From<driver::Timer> for Timer {

@@ -1,0 +1,169 @@
+//! Does over the wire what a world does directly to the simulated cluster: publishes, and sees what is consumed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::net::SocketAddrV4;
+use std::sync::Arc;
+
+use lockstride_models::rocketmq::{
+    Answer, BROKER_NAMES, Code, DEFAULT_TOPIC, MASTER_ID, NAME_SERVER, Name, Queue, Reply, Request, SCHEDULE_TOPIC,
+    SendMessage, address_of, retry_topic,
+};
+
+use super::operator::{raw, untyped};
+use crate::Sim;
+use crate::cluster::{Draft, Topology};
+
+/// Asks how many messages of each delay level have been released.
+const DELAY_OFFSETS: i32 = 45;
+
+#[derive(Default)]
+pub struct Workload {
+    /// By broker name. Forgotten after any failure.
+    masters: BTreeMap<Name, SocketAddrV4>,
+    unsent: VecDeque<(Queue, Draft)>,
+    survey: Survey,
+    asked: Option<Asked>,
+}
+
+#[derive(Clone, Copy)]
+enum Asked {
+    Masters,
+    Send,
+    Survey,
+}
+
+/// Counts the messages that are yet to be released or consumed.
+#[derive(Default)]
+enum Survey {
+    #[default]
+    Unwanted,
+    Wanted {
+        group: Name,
+        topic: Name,
+    },
+    /// What is done is asked before what there is, so a backlog of zero was true at some moment.
+    Running {
+        questions: VecDeque<(Name, Request)>,
+        backlog: i64,
+    },
+    AllConsumed,
+}
+
+pub fn queues(topology: &Topology, topic: &str) -> Vec<Queue> {
+    let count = if topology.topics.contains(&topic.into()) { topology.queues } else { 0 };
+    queues_on_each_broker(topology, topic, count).collect()
+}
+
+fn queues_on_each_broker(topology: &Topology, topic: &str, count: usize) -> impl Iterator<Item = Queue> {
+    let brokers = BROKER_NAMES.into_iter().take(topology.brokers);
+    brokers.flat_map(move |broker| (0..count as i32).map(move |id| Queue::new(topic, broker, id)))
+}
+
+impl Workload {
+    pub fn publish(&mut self, queue: Queue, draft: Draft) {
+        self.unsent.push_back((queue, draft));
+    }
+
+    pub fn is_all_consumed(&mut self, group: &str, topic: &str) -> bool {
+        let consumed = matches!(self.survey, Survey::AllConsumed) && self.unsent.is_empty();
+        if matches!(self.survey, Survey::Unwanted | Survey::AllConsumed) {
+            self.survey = Survey::Wanted { group: group.into(), topic: topic.into() };
+        }
+        consumed
+    }
+
+    pub fn next(&mut self, sim: &Sim) -> Option<(SocketAddrV4, Request)> {
+        let (asked, broker, request) = match (self.unsent.front(), &self.survey) {
+            (Some((queue, draft)), _) => (Asked::Send, Some(&queue.broker), send(sim, queue, draft)),
+            (None, Survey::Running { questions, .. }) => {
+                questions.front().map(|(broker, request)| (Asked::Survey, Some(broker), request.clone()))?
+            }
+            (None, Survey::Wanted { .. }) => (Asked::Masters, None, Request::Brokers),
+            (None, Survey::Unwanted | Survey::AllConsumed) => return None,
+        };
+        let master = broker.and_then(|broker| self.masters.get(broker));
+        self.asked = Some(if master.is_some() { asked } else { Asked::Masters });
+        master.map(|&master| (master, request)).or_else(|| Some((address_of(NAME_SERVER)?, Request::Brokers)))
+    }
+
+    /// Returns false if it is better to rest before the next request.
+    pub fn hear(&mut self, topology: &Topology, answer: Option<&Answer>) -> bool {
+        match (self.asked.take(), answer.map(|answer| &answer.reply)) {
+            (Some(Asked::Masters), Some(Reply::Brokers(brokers))) => {
+                let masters = brokers.iter().map(|(name, broker)| (name, broker.addresses.get(&MASTER_ID)));
+                self.masters = masters.filter_map(|(name, master)| Some((name.clone(), *master?))).collect();
+                if let Survey::Wanted { group, topic } = &self.survey {
+                    self.survey = Survey::Running { questions: questions(topology, group, topic), backlog: 0 };
+                }
+                self.masters.len() == topology.brokers
+            }
+            (Some(Asked::Send), Some(Reply::Sent(_))) => self.unsent.pop_front().is_some(),
+            (Some(Asked::Survey), _) if answer.and_then(backlog_in).is_some_and(|count| self.survey.add(count)) => true,
+            _ => {
+                self.masters.clear();
+                false
+            }
+        }
+    }
+}
+
+impl Survey {
+    fn add(&mut self, count: i64) -> bool {
+        let Survey::Running { questions, backlog } = self else { return false };
+        *backlog += count;
+        questions.pop_front();
+        if questions.is_empty() {
+            *self = if *backlog <= 0 { Survey::AllConsumed } else { Survey::Unwanted };
+        }
+        true
+    }
+}
+
+fn send(sim: &Sim, queue: &Queue, draft: &Draft) -> Request {
+    let Draft { body, flag, sys_flag, reconsume_times, properties } = draft.clone();
+    Request::Send(Arc::new(SendMessage {
+        producer_group: "workload".into(),
+        queue: queue.clone(),
+        default_topic: DEFAULT_TOPIC.into(),
+        default_queues: queue.id + 1,
+        flag,
+        sys_flag,
+        born_time: sim.setting().wall_millis(sim.now()),
+        reconsume_times: Some(reconsume_times),
+        max_reconsume_times: None,
+        properties,
+        body,
+        batch: None,
+    }))
+}
+
+/// Each with the broker name to ask.
+fn questions(topology: &Topology, group: &Name, topic: &str) -> VecDeque<(Name, Request)> {
+    let retry = retry_topic(group);
+    let consumed: Vec<_> =
+        queues(topology, topic).into_iter().chain(queues_on_each_broker(topology, &retry, 1)).collect();
+    let delayed = queues_on_each_broker(topology, SCHEDULE_TOPIC, topology.delay_levels.len());
+    let released = BROKER_NAMES[..topology.brokers].iter().map(|&broker| (broker.into(), untyped(DELAY_OFFSETS)));
+    let committed = consumed.clone().into_iter().map(|queue| {
+        (queue.broker.clone(), Request::QueryOffset { group: group.clone(), queue, zero_if_missing: false })
+    });
+    let stored = delayed.chain(consumed).map(|queue| (queue.broker.clone(), Request::MaxOffset { queue }));
+    released.chain(committed).chain(stored).collect()
+}
+
+/// What one answer adds to the backlog.
+fn backlog_in(answer: &Answer) -> Option<i64> {
+    use lockstride_models::rocketmq::Kind;
+    match (answer.to, answer.code, &answer.reply) {
+        (Kind::MaxOffset, _, Reply::Offset(stored)) => Some(*stored),
+        (Kind::QueryOffset, _, Reply::Offset(committed)) => Some(-committed),
+        (Kind::QueryOffset, Code::NO_OFFSET, _) => Some(0),
+        (Kind::Unknown, Code::SUCCESS, _) => {
+            // Not JSON: `"offsetTable":{1:20,3:4}`.
+            let (_, rest) = str::from_utf8(&raw(answer)?.body).ok()?.split_once("\"offsetTable\":{")?;
+            let entries = rest.split('}').next()?.split(',');
+            Some(-entries.filter_map(|entry| entry.split_once(':')?.1.trim().parse::<i64>().ok()).sum::<i64>())
+        }
+        _ => None,
+    }
+}

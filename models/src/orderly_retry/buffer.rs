@@ -114,7 +114,7 @@ impl Slot {
                 ("a message whose handover is under way".into(), false)
             }
             State::Offered => handover("got no answer"),
-            State::Stranded(Setback::NotSent) => handover("was not sent"),
+            State::Stranded(Setback::NotSent) => handover("is due and has not been sent"),
             State::Stranded(Setback::Refused) => handover("got an error"),
             State::Stranded(Setback::Cut) => handover("lost its connection"),
             _ => ("a message that has had no call".into(), false),
@@ -216,8 +216,9 @@ impl Hold {
         let Some(slot) = self.buffer.between(from, commit).find(blocks) else { return now.ledger.held(OR_14) };
         let (trouble, handover) = slot.trouble(now.at);
         let suspended = matches!(slot.state, State::Failed(_));
+        // A commit that comes before the handover's first send is early, whatever becomes of that.
         let rule = match client.shutdown {
-            _ if handover => OR_29,
+            _ if handover && slot.state != State::Stranded(Setback::NotSent) => OR_29,
             Some(_) if slot.state == State::Failed(Outcome::Suspend) => OR_46,
             _ => OR_14,
         };

@@ -102,7 +102,7 @@ impl Hold {
     fn lock_asked(&mut self, now: &mut Now, client: &Client, alone: bool) -> bool {
         self.notice_lapse(now, client);
         self.judge_take_retry(now, client, "lock");
-        let kept = self.is_kept();
+        let (kept, waits) = (self.is_kept(), alone && !self.buffer.is_drained());
         let lock = &mut self.lock;
         let stands = lock.stands(now.at + now.scene.jitter, client.timers.lease);
         let repeats = lock.asked.is_some_and(|asked| now.since(asked) < SAME_RENEWAL);
@@ -115,6 +115,7 @@ impl Hold {
         if alone && lock.refused_alone.take().is_some_and(|refusal| now.on_time(refusal.at, REGAIN_PAUSE)) {
             now.ledger.held(OR_4);
         }
+        lock.awaited |= waits && !lock.stands(now.at, client.timers.lease);
         if !stands || repeats {
             return false;
         }

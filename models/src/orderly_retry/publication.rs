@@ -8,7 +8,7 @@ use super::retry::FailedCall;
 use super::routes::writable;
 use super::scene::Now;
 use super::{OR_32, OR_33, OR_34, OR_35, OR_36, OR_37, OR_42};
-use crate::rocketmq::{Code, SendMessage, node_at, property};
+use crate::rocketmq::{Code, Name, SendMessage, node_at, property};
 use crate::{Breach, Time};
 
 const PRODUCER_GROUP: &str = "CLIENT_INNER_PRODUCER";
@@ -23,7 +23,8 @@ const STAYS_HOME: u32 = 24;
 pub struct Publisher {
     /// The client hands over by send-back, which needs no retry route.
     sends_back: bool,
-    sends_home: u32,
+    /// The latest run of first sends that stayed on their message's broker, and which broker that was.
+    sends_home: (u32, Name),
 }
 
 fn invites_resend(code: Code) -> bool {
@@ -98,8 +99,10 @@ impl Hold {
         if queues(false) == 0 || queues(false) < queues(true) {
             return;
         }
-        let at_home = &mut client.publisher.sends_home;
-        *at_home = if send.queue.broker == self.queue.broker { *at_home + 1 } else { 0 };
+        // Two queues that fail in step can each meet their own broker in a true rotation, so only one broker counts.
+        let (at_home, home) = &mut client.publisher.sends_home;
+        *at_home = if send.queue.broker == self.queue.broker && send.queue.broker == *home { *at_home + 1 } else { 0 };
+        *home = send.queue.broker.clone();
         now.ledger.expect(OR_34, *at_home < STAYS_HOME, "publishes only to the message's own broker", || {
             Breach::new(
                 "first sends go to all brokers in turn",

@@ -22,10 +22,9 @@ pub struct Routes {
     masters: BTreeMap<NodeName, Option<Stamp>>,
     /// The latest poll of the main route came a whole period after the one before.
     polls_regularly: bool,
-    /// When a connection to a broker was last lost.
-    connection_lost: Option<Stamp>,
-    /// Brokers that went down under a connection of this client.
-    restarted: BTreeMap<NodeName, Restart>,
+
+    /// The latest connection lost to each broker.
+    cuts: BTreeMap<NodeName, Cut>,
 }
 
 /// What the client knows of one topic's route.
@@ -39,8 +38,10 @@ pub struct View {
     pub failed: Option<(Stamp, Code)>,
 }
 
-struct Restart {
+struct Cut {
     lost: Stamp,
+    /// The broker was down.
+    restarted: bool,
     /// The broker's first answer since, until it has answered a heartbeat.
     ungreeted: Option<Stamp>,
     greeted: bool,
@@ -122,7 +123,8 @@ impl Client {
         let (routes, period) = (&mut self.routes, self.timers.route_poll);
         let regular = now.on_time(previous.at, period);
         let was_regular = std::mem::replace(&mut routes.polls_regularly, regular);
-        let lost = routes.connection_lost.filter(|lost| lost.id > previous.id);
+        let lost =
+            routes.cuts.values().map(|cut| cut.lost).max_by_key(|lost| lost.id).filter(|lost| lost.id > previous.id);
         if regular && (lost.is_some() || routes.main.failed.is_some()) {
             now.ledger.held(OR_44);
         }
@@ -189,29 +191,27 @@ impl Client {
     }
 
     pub fn broker_connection_closed(&mut self, now: &Now, hop: Hop) {
-        self.routes.connection_lost = Some(now.stamp());
-        if !now.scene.is_up(hop.to) {
-            self.routes.restarted.insert(hop.to, Restart { lost: now.stamp(), ungreeted: None, greeted: false });
-        } else if let Some(restart) = self.routes.restarted.get_mut(&hop.to) {
-            restart.ungreeted = None;
-        }
+        let restarted = !now.scene.is_up(hop.to);
+        self.routes.cuts.insert(hop.to, Cut { lost: now.stamp(), restarted, ungreeted: None, greeted: false });
     }
 
     /// A broker has answered on this connection.
     pub fn broker_answered(&mut self, now: &mut Now, hop: Hop, kind: Kind) {
-        let Some(restart) = self.routes.restarted.get_mut(&hop.from).filter(|restart| !restart.greeted) else { return };
+        let Some(cut) = self.routes.cuts.get_mut(&hop.from).filter(|cut| !cut.greeted) else { return };
         if kind == Kind::Heartbeat {
-            (restart.greeted, restart.ungreeted) = (true, None);
-            now.ledger.held(OR_45);
+            cut.greeted = true;
+            if cut.ungreeted.take().is_none_or(|first| now.since(first) <= GREETING + now.scene.jitter) {
+                now.ledger.held(OR_45);
+            }
         } else {
-            restart.ungreeted.get_or_insert(now.stamp());
+            cut.ungreeted.get_or_insert(now.stamp());
         }
     }
 
     /// Nothing has been in the client's way since `calm`. Returns whether it has missed a promotion.
     pub fn judge_route_timers(&mut self, now: &mut Now, calm: Time) -> bool {
         let undisturbed = |from| now.scene.links_sound_since(from) && now.scene.lossless_since(from);
-        for (broker, restart) in &self.routes.restarted {
+        for (broker, restart) in self.routes.cuts.iter().filter(|(_, cut)| cut.restarted) {
             let silent = |first: &Stamp| now.since(*first) > GREETING + now.scene.jitter;
             if let Some(first) = restart.ungreeted.filter(silent).filter(|_| undisturbed(restart.lost.at))
                 && self.routes.master(broker.family()) == Some(*broker)
@@ -290,7 +290,8 @@ impl Hold {
     /// The client asks for the stored offset of a queue that it was working on.
     pub fn judge_position_after_restart(&self, now: &mut Now, client: &Client) {
         let Some(started) = self.started.filter(|_| self.is_kept() && self.calls.made_in(self.take)) else { return };
-        let restart = client.routes.restarted.iter().find(|(broker, _)| broker.family() == self.queue.broker);
+        let restart =
+            client.routes.cuts.iter().find(|(broker, cut)| cut.restarted && broker.family() == self.queue.broker);
         let soon = |lost: Stamp| lost.id > started.id && now.since(lost) < client.timers.lease * 2;
         if let Some((broker, restart)) = restart.filter(|(_, restart)| soon(restart.lost))
             && now.scene.links_sound_since(started.at)

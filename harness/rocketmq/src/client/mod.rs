@@ -4,6 +4,7 @@
 //! leaves a closure to be run when the answer, the timer or the listener's reply comes.
 
 mod concurrent;
+mod deep;
 mod lifecycle;
 mod listener;
 mod locks;
@@ -58,6 +59,8 @@ pub struct Client {
     node: NodeName,
     options: Options,
     mutant: Option<ClientMutant>,
+    /// A deep mutant has met the first of its mishaps.
+    fuse_lit: bool,
     life: Life,
     now: Time,
     /// `now`, in milliseconds since 1970.
@@ -88,6 +91,7 @@ impl Client {
             node,
             options: Options::new(start),
             mutant,
+            fuse_lit: false,
             life: Life::Running,
             now: Time::ZERO,
             wall_millis: 0,

@@ -63,6 +63,23 @@ mutants! {
     NeverRefreshesRoute = "never-refreshes-route", [OR_42], "Keeps the first route that it gets for a topic.";
     NoFinalCommit = "no-final-commit", [OR_46], "Shuts down without committing.";
 
+    DeepResendTimeoutSettles = "deep-resend-timeout-settles", [OR_29],
+        "Drops a message when its send gets an error and the resend times out.";
+    DeepThirdSendStays = "deep-third-send-stays", [OR_28],
+        "Keeps what it hands over, once a send has got an error and the resend has lost its connection.";
+    DeepPullsEnd = "deep-pulls-end", [OR_41],
+        "Stops pulling when a pull gets an error and the next loses its connection.";
+    DeepReconnectCommitsAhead = "deep-reconnect-commits-ahead", [OR_14],
+        "Commits what it has only pulled, once a pull has lost its connection and the next heartbeat has got an error.";
+    DeepMembersFrozen = "deep-members-frozen", [OR_5],
+        "Misses changes of membership, once a request for the members has got an error and the next has timed out.";
+    DeepSecondQueryMeansNoOffset = "deep-second-query-means-no-offset", [OR_12],
+        "Uses the start policy when a query times out and the next gets an error.";
+    DeepSecondLockAssumed = "deep-second-lock-assumed", [OR_1],
+        "Takes a lock as granted when one request gets an error and the next times out.";
+    DeepRouteFrozen = "deep-route-frozen", [OR_42],
+        "Misses a failover, once a pull has lost its connection and the next request for a route has timed out.";
+
     CommitsBeforeSendBackAnswer = "commits-before-send-back-answer", [DL_19], "Commits as it begins a send-back.";
     SendBackTimeoutSettles = "send-back-timeout-settles", [DL_19], "Takes a send-back that times out as stored.";
     SkipsRetryTopic = "skips-retry-topic", [DL_20], "Does not subscribe to the retry topic.";

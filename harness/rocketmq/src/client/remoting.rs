@@ -65,7 +65,11 @@ impl Client {
         then: impl FnOnce(&mut Client, Response) + 'static,
     ) {
         // Java closes the connection when a request that it blocks on times out. It does not block on a pull.
-        let closes = request.kind() != Kind::Pull;
+        let (kind, closes) = (request.kind(), request.kind() != Kind::Pull);
+        let then = move |client: &mut Client, response| {
+            client.burn_fuse(kind, &response);
+            then(client, response);
+        };
         let id = self.post(server, request, Frame::request);
         let timeout = self.after(timeout, move |client| {
             let Some(pending) = client.remoting.pending.remove(&id) else { return };

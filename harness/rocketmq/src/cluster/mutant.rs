@@ -65,6 +65,10 @@ mutants! {
     Deduplicates = "deduplicates", "DL-18", "Acknowledges a repeated handover without storing it.";
     NeverFlushesOffsets = "never-flushes-offsets", "DL-22", "Writes offsets to disk only at a clean stop.";
     NeverCopiesOffsets = "never-copies-offsets", "DL-22", "Leaves offsets out of what a slave copies.";
+    DeepHeirDropsDelayed = "deep-heir-drops-delayed", "DL-16",
+        "Forgets pending delayed copies when a broker that has been promoted then restarts.";
+    DeepDeposedMasterAccepts = "deep-deposed-master-accepts", "DL-15",
+        "Stores sends on a slave that has seen a promotion and then crashed.";
 }
 
 impl BrokerMutant {

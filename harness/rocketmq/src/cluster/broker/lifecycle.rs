@@ -19,7 +19,10 @@ impl Broker {
         }
         self.offsets.crash(out.now());
         self.released.crash(out.now());
-        if self.is(RestartDropsDelayed) {
+        if self.is(DeepDeposedMasterAccepts) && self.epoch > 0 && !self.is_master() && !clean {
+            self.mutant = Some(SlaveAcceptsSends);
+        }
+        if self.is(RestartDropsDelayed) || self.is(DeepHeirDropsDelayed) && self.epoch > 0 && self.is_master() {
             self.move_schedule(|_, length| length);
         }
         if !self.is(RestartKeepsLocks) {

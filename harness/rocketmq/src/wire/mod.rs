@@ -5,6 +5,7 @@ mod command;
 mod json;
 mod reader;
 mod record;
+mod relayed;
 mod request;
 mod request_body;
 
@@ -113,7 +114,7 @@ impl lockstride_engine::Codec<Frame> for Codec {
         }
         let Some(bytes) = command::split_frame(input).map_err(|error| error.to_string())? else { return Ok(None) };
         let frame = self.read(&bytes, addresses).map_err(|error| error.to_string())?;
-        Ok(Some((frame, bytes)))
+        Ok(Some((relayed::inward(frame, addresses), bytes)))
     }
 
     fn encode(&mut self, frame: &Frame, original: Option<&Bytes>, addresses: &AddressMap) -> Bytes {
@@ -123,6 +124,8 @@ impl lockstride_engine::Codec<Frame> for Codec {
             }
             self.asked.insert(*id, request.kind());
         }
+        let relayed = relayed::outward(frame, addresses);
+        let (frame, original) = relayed.as_ref().map_or((frame, original), |frame| (frame, None));
         let command = match (frame, original) {
             (Frame::Answer { id, answer }, _) if original.is_none() || holds_addresses(answer) => {
                 let edge = Edge { broker: &self.broker, addresses };

@@ -118,7 +118,7 @@ impl Consumer {
         for hold in holds.values_mut() {
             // Java may consume the retry topic by the default topic's route, which these shares do not follow.
             let unrouted = hold.queue.topic == client.retry_topic && client.routes.retry.route.is_none();
-            hold.assigned(now, client, !unrouted && client.membership.includes(client, &hold.queue));
+            hold.assigned(now, client, (!unrouted).then(|| client.membership.includes(client, &hold.queue)));
         }
     }
 

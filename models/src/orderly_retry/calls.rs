@@ -10,7 +10,7 @@ use super::retry::MOST_SUSPEND;
 use super::scene::{Now, Stamp};
 use super::{OR_2, OR_10, OR_11, OR_19, OR_27, OR_28, OR_29};
 use crate::rocketmq::adapter::{Delivery, Outcome, Reply};
-use crate::rocketmq::{CallId, Message};
+use crate::rocketmq::{CallId, Message, property};
 use crate::{Breach, Time};
 
 /// A call that lasts longer may be what keeps other queues waiting.
@@ -123,7 +123,8 @@ impl Hold {
         let slot = self.buffer.slots.get_mut(&offset);
         let record = slot.as_ref().map(|slot| &slot.message).or(log.at(offset).map(|record| &record.message))?.clone();
         // The offset has been used twice, and this is the other message.
-        if !reliable && record.unique_key().is_some_and(|key| key != delivery.id) {
+        let key = delivery.properties.get(property::UNIQ_KEY).unwrap_or(&delivery.id);
+        if !reliable && record.unique_key().is_some_and(|stored| stored != key) {
             return None;
         }
         judge_delivery(now, client, delivery, &record);

@@ -35,6 +35,8 @@ pub struct Moved {
     pub committed: bool,
     /// A running call may keep the client from unlocking.
     during_call: bool,
+    /// The client had not let go of the queue by then, so Java would act on it.
+    heeded: bool,
 }
 
 impl Pulls {
@@ -136,7 +138,7 @@ impl Hold {
             self.pulls.barred_at = now.at;
         }
         if let Some(pulled) = pulled.filter(|_| answer.code == Code::OFFSET_MOVED) {
-            return self.offset_moved(now, pulled.next_offset);
+            return self.offset_moved(now, pulled.next_offset, take == self.take && !self.release.has_begun());
         }
         if take != self.take {
             return;
@@ -165,10 +167,10 @@ impl Hold {
         }
     }
 
-    fn offset_moved(&mut self, now: &mut Now, to: i64) {
+    fn offset_moved(&mut self, now: &mut Now, to: i64, heeded: bool) {
         let during_call = !self.calls.running.is_empty();
         now.ledger.reach(("moved", during_call, self.buffer.is_drained(), to < self.buffer.scanned));
-        self.pulls.moved = Some(Moved { at: now.stamp(), to, committed: false, during_call });
+        self.pulls.moved = Some(Moved { at: now.stamp(), to, committed: false, during_call, heeded });
         self.pulls.open = None;
         self.commits.floor = self.commits.floor.min(to);
         self.taking.abandon();
@@ -179,7 +181,7 @@ impl Hold {
     pub fn judge_call_after_move(&mut self, now: &mut Now) {
         let Some(moved) = &mut self.pulls.moved else { return };
         moved.during_call = true;
-        if now.overdue(moved.at.at, now.scene.race) {
+        if moved.heeded && now.overdue(moved.at.at, now.scene.race) {
             let (queue, answer) = (&self.queue, moved.at.id);
             now.ledger.broke(OR_18, "keeps its buffer", || {
                 Breach::new(format!("the buffer of {queue} is dropped"), "a call starts from it").because([answer])
@@ -188,7 +190,9 @@ impl Hold {
     }
 
     pub fn judge_retake_after_move(&self, now: &mut Now) {
-        let Some(moved) = self.pulls.moved.filter(|moved| now.scene.smooth_since(moved.at.at)) else { return };
+        let Some(moved) = self.pulls.moved.filter(|moved| moved.heeded && now.scene.smooth_since(moved.at.at)) else {
+            return;
+        };
         let (queue, to) = (&self.queue, moved.to);
         now.ledger.expect(OR_18, moved.committed, "does not commit the new offset", || {
             Breach::new(format!("a commit of {to} for {queue}"), "none before the next pull").because([moved.at.id])

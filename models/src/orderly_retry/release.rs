@@ -27,17 +27,15 @@ impl Release {
 }
 
 impl Hold {
-    /// A rebalance has found the queue to be the client's, or not.
-    pub fn assigned(&mut self, now: &Now, client: &Client, ours: bool) {
-        if ours {
-            self.release.still_reassigned = false;
+    /// A rebalance has found the queue to be the client's, or not. `None` if that cannot be worked out.
+    pub fn assigned(&mut self, now: &Now, client: &Client, ours: Option<bool>) {
+        let release = &mut self.release;
+        release.still_reassigned = ours == Some(false) && (release.still_reassigned || release.reassigned.is_none());
+        if ours == Some(true) {
             return;
         }
-        self.taking.abandon();
-        if self.release.reassigned.is_none() {
-            self.release.reassigned = Some(now.stamp());
-            self.release.still_reassigned = true;
-        }
+        release.reassigned.get_or_insert(now.stamp());
+        self.taking.reassigned(now);
         let aged = |grant: Stamp| now.since(grant) > client.timers.forced_unlock + now.scene.jitter;
         if !self.calls.running.is_empty() && self.lock.granted.is_some_and(aged) {
             self.release.forced.get_or_insert(now.stamp());

@@ -57,6 +57,15 @@ impl Taking {
         self.steps = Steps::default();
     }
 
+    /// The queue is not the client's any more. A take that is under way still runs to its first pull.
+    pub fn reassigned(&mut self, now: &Now) {
+        self.may_retake = true;
+        if self.steps.last_query.is_none_or(|query| now.since(query) > RETRY_WITHIN) {
+            self.abandon();
+        }
+        self.steps.turned_down = None;
+    }
+
     pub fn offer(&mut self, offset: i64) {
         self.offers.insert(offset);
     }
@@ -144,7 +153,7 @@ impl Hold {
         self.pulls.restart();
         self.buffer.restart(offset);
         if !client.membership.includes(client, &self.queue) {
-            self.assigned(now, client, false);
+            self.assigned(now, client, Some(false));
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Membership {
     notified: Option<Stamp>,
     /// When a heartbeat was last sent or answered.
     pub heartbeat_at: Time,
+    /// The main topic's `subVersion` in the latest heartbeat.
+    pub version: i64,
 }
 
 impl Membership {
@@ -82,6 +84,9 @@ impl Client {
         let Some(ours) = heartbeat.consumers.iter().find(|consumer| consumer.group == self.settings.group) else {
             return;
         };
+        if let Some(main) = ours.subscriptions.iter().find(|subscription| subscription.topic == self.settings.topic) {
+            self.membership.version = main.version;
+        }
         let topic = &self.retry_topic;
         if !ours.subscriptions.is_empty() && ours.subscriptions.iter().all(|subscription| subscription.topic != *topic)
         {

@@ -8,7 +8,7 @@ use super::content::judge_delivery;
 use super::hold::Hold;
 use super::retry::MOST_SUSPEND;
 use super::scene::{Now, Stamp};
-use super::{OR_2, OR_10, OR_11, OR_19, OR_27, OR_28, OR_29};
+use super::{OR_2, OR_10, OR_11, OR_13, OR_19, OR_27, OR_28, OR_29};
 use crate::rocketmq::adapter::{Delivery, Outcome, Reply};
 use crate::rocketmq::{CallId, Message, property};
 use crate::{Breach, Time};
@@ -121,7 +121,18 @@ impl Hold {
         let log = &*now.logs.of(queue);
         let reliable = log.is_reliable(offset);
         let slot = self.buffer.slots.get_mut(&offset);
-        let record = slot.as_ref().map(|slot| &slot.message).or(log.at(offset).map(|record| &record.message))?.clone();
+        let stored = slot.as_ref().map(|slot| &slot.message).or(log.at(offset).map(|record| &record.message));
+        let Some(record) = stored.cloned() else {
+            if reliable {
+                now.ledger.broke(OR_13, "message was never stored", || {
+                    Breach::new(
+                        "a call has only messages that a broker has stored",
+                        format!("{queue} has none at {offset}"),
+                    )
+                });
+            }
+            return None;
+        };
         // The offset has been used twice, and this is the other message.
         let key = delivery.properties.get(property::UNIQ_KEY).unwrap_or(&delivery.id);
         if !reliable && record.unique_key().is_some_and(|stored| stored != key) {

@@ -56,7 +56,7 @@ impl Pulls {
 impl Hold {
     pub fn pull_sent(&mut self, now: &mut Now, client: &Client, conn: ConnId, pull: &Pull) {
         self.notice_lapse(now, client);
-        self.notice_start(now, client, pull.offset);
+        self.notice_start(now, client, pull);
         self.judge_pull_form(now, pull);
         if self.is_kept() && client.shutdown.is_none() {
             self.judge_pull_sequence(now, client, pull);

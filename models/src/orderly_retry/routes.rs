@@ -125,7 +125,7 @@ impl Client {
         let was_regular = std::mem::replace(&mut routes.polls_regularly, regular);
         let lost =
             routes.cuts.values().map(|cut| cut.lost).max_by_key(|lost| lost.id).filter(|lost| lost.id > previous.id);
-        if regular && (lost.is_some() || routes.main.failed.is_some()) {
+        if regular && lost.is_some() {
             now.ledger.held(OR_44);
         }
         let complete = |route: &Arc<Route>| route.brokers.keys().all(|broker| master_in(route, broker).is_some());
@@ -171,6 +171,9 @@ impl Client {
             let has_rival = route.brokers.get(server.family()).is_some_and(|broker| broker.addresses.len() > 1);
             if kind == Kind::Lock && has_rival || now.scene.promoted.is_some() && kind != Kind::Commit {
                 now.ledger.held(OR_42);
+            }
+            if kind == Kind::Lock && routes.main.failed.is_some() {
+                now.ledger.held(OR_44);
             }
             return;
         }

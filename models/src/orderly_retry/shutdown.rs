@@ -88,6 +88,11 @@ impl Consumer {
         let Some(shutdown) = self.client.shutdown.as_ref().filter(|shutdown| shutdown.returned.is_some()) else {
             return;
         };
+        // There were messages for a late call, which would have been reported when it came.
+        let work_left = self.holds.values().any(|hold| !hold.buffer.is_drained());
+        if work_left {
+            now.ledger.held(OR_46);
+        }
         let asked = shutdown.asked;
         let routed = |queue: &Queue| self.client.routes.has_had_master(&queue.broker, Some(asked));
         let reachable = now.scene.smooth_since(asked.at) && self.client.routes.masters_are_up(now.scene);

@@ -8,7 +8,7 @@ use super::release::Release;
 use super::scene::{Now, Stamp};
 use super::{OR_7, OR_12};
 use crate::rocketmq::adapter::StartPolicy;
-use crate::rocketmq::{Answer, Code, Kind, Reply};
+use crate::rocketmq::{Answer, Code, Kind, Pull, Reply};
 use crate::{Breach, Time};
 
 const SECOND_QUERY_PAUSE: Time = Time::millis(500);
@@ -36,6 +36,8 @@ pub struct Taking {
 struct Steps {
     locked: Option<Stamp>,
     first_query: Option<Stamp>,
+    /// The subscription's version at the first query.
+    version: i64,
     last_query: Option<Stamp>,
     /// A refusal or an error that the client has yet to follow up.
     turned_down: Option<Stamp>,
@@ -91,7 +93,9 @@ impl Hold {
         self.judge_regain_by_query(now, client);
         self.judge_position_after_restart(now, client);
         let steps = &mut self.taking.steps;
-        steps.first_query.get_or_insert(now.stamp());
+        if steps.first_query.is_none() {
+            (steps.first_query, steps.version) = (Some(now.stamp()), client.membership.version);
+        }
         steps.last_query = Some(now.stamp());
     }
 
@@ -124,8 +128,9 @@ impl Hold {
         }
     }
 
-    /// Decides whether a pull from `offset` begins the queue afresh, and if so judges and follows it.
-    pub fn notice_start(&mut self, now: &mut Now, client: &Client, offset: i64) {
+    /// Decides whether a pull begins the queue afresh, and if so judges and follows it.
+    pub fn notice_start(&mut self, now: &mut Now, client: &Client, pull: &Pull) {
+        let offset = pull.offset;
         let allowed = self.taking.allows(offset);
         if self.started.is_some() {
             let may_retake = self.taking.may_retake || !self.calls.made_in(self.take);
@@ -138,7 +143,7 @@ impl Hold {
             }
         }
         self.judge_start_offset(now, offset, allowed);
-        self.judge_steps(now, client);
+        self.judge_steps(now, client, pull.subscription_version);
         self.judge_retake_after_move(now);
         self.judge_take_without_master(now, client);
 
@@ -186,7 +191,7 @@ impl Hold {
         }
     }
 
-    fn judge_steps(&self, now: &mut Now, client: &Client) {
+    fn judge_steps(&self, now: &mut Now, client: &Client, version: i64) {
         let (queue, steps) = (&self.queue, &self.taking.steps);
         let Some((first, last)) = steps.first_query.zip(steps.last_query) else { return };
         if !now.scene.smooth_since(first.at - client.timers.rebalance) {
@@ -206,6 +211,16 @@ impl Hold {
             now.ledger.expect(OR_7, told, "no heartbeat after a change of assignment", || {
                 Breach::new(format!("a heartbeat once {queue} is taken"), "none before the first pull")
                     .because([first.id])
+            });
+        }
+        // Versions are times in milliseconds, so one that is raised just after the start may stay the same.
+        if queue.topic == client.settings.topic && first.at > client.started.at + RETRY_WITHIN {
+            now.ledger.expect(OR_7, version > steps.version, "subVersion is not raised", || {
+                Breach::new(
+                    format!("a subVersion above {} once {queue} is taken", steps.version),
+                    format!("the pull has {version}"),
+                )
+                .because([first.id])
             });
         }
     }

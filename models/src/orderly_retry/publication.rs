@@ -83,6 +83,8 @@ impl Hold {
         }
         judge_route(now, client, failed, send);
         match failure.attempts.last() {
+            // Nor does one that was written to a connection as it closed.
+            None if client.routes.cut_since(failed.ended).is_some() => {}
             None => {
                 judge_form(now, client, failure, send);
                 self.judge_spread(now, client, send);
@@ -119,8 +121,12 @@ impl Hold {
             return;
         }
         let (sends, repeats) = count_sends(&failure.attempts);
+        let all_shown = client.routes.cut_since(failed.ended).is_none();
         let unfinished = last.answer.filter(|(answer, code)| {
-            invites_resend(*code) && (sends < MOST_SENDS || repeats) && answer.at < failed.ended.at + DEADLINE / 2
+            all_shown
+                && invites_resend(*code)
+                && (sends < MOST_SENDS || repeats)
+                && answer.at < failed.ended.at + DEADLINE / 2
         });
         now.ledger.expect(OR_33, unfinished.is_none(), "gives up before the third send", || {
             Breach::new(format!("{MOST_SENDS} sends"), format!("the publication ends after {sends}"))

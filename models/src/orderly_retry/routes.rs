@@ -76,6 +76,11 @@ impl Routes {
             && (self.main.changes == 1 || from.is_some_and(|from| from.at > self.main.changed_at))
     }
 
+    /// The latest loss of a connection to a broker, if it came after `from`.
+    pub fn cut_since(&self, from: Stamp) -> Option<Stamp> {
+        self.cuts.values().map(|cut| cut.lost).filter(|lost| lost.id > from.id).max_by_key(|lost| lost.id)
+    }
+
     /// Whether a send by any of the client's routes would reach a server.
     pub fn masters_are_up(&self, scene: &Scene) -> bool {
         let mut routes = [&self.main, &self.retry].into_iter().filter_map(|view| view.route.as_deref());
@@ -123,8 +128,7 @@ impl Client {
         let (routes, period) = (&mut self.routes, self.timers.route_poll);
         let regular = now.on_time(previous.at, period);
         let was_regular = std::mem::replace(&mut routes.polls_regularly, regular);
-        let lost =
-            routes.cuts.values().map(|cut| cut.lost).max_by_key(|lost| lost.id).filter(|lost| lost.id > previous.id);
+        let lost = routes.cut_since(previous);
         if regular && lost.is_some() {
             now.ledger.held(OR_44);
         }

@@ -1,10 +1,11 @@
 //! Lockstride's suites and their scenario files.
 
+pub mod dlq_redirect;
 pub mod orderly_retry;
 
 use lockstride_engine::Suite;
 
 /// Every bundled suite.
 pub fn suites() -> Vec<Box<dyn Suite>> {
-    vec![Box::new(orderly_retry::OrderlyRetry)]
+    vec![Box::new(orderly_retry::OrderlyRetry), Box::new(dlq_redirect::DlqRedirect)]
 }

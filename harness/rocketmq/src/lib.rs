@@ -3,6 +3,7 @@
 pub mod client;
 pub mod cluster;
 pub mod driver;
+pub mod probe;
 pub mod real_cluster;
 pub mod tags;
 pub mod wire;
@@ -31,11 +32,18 @@ pub enum Timer {
     Operator(i32),
     /// A real cluster has started, and the case's steps begin.
     Ready,
+    Probe(probe::Timer),
 }
 
 impl From<driver::Timer> for Timer {
     fn from(timer: driver::Timer) -> Timer {
         Timer::Driver(timer)
+    }
+}
+
+impl From<probe::Timer> for Timer {
+    fn from(timer: probe::Timer) -> Timer {
+        Timer::Probe(timer)
     }
 }
 

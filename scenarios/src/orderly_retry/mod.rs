@@ -9,7 +9,7 @@ use lockstride_models::Rule;
 use lockstride_models::orderly_retry::RULES;
 use lockstride_rocketmq::client::ClientMutant;
 
-use self::world::OrderlyWorld;
+pub(crate) use self::world::OrderlyWorld;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/orderly-retry");
 

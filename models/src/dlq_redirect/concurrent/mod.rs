@@ -17,7 +17,7 @@ use self::process::Process;
 use super::{DL_19, DL_20, DL_21};
 use crate::rocketmq::adapter::{Feature, Listener};
 use crate::rocketmq::{DLQ_PREFIX, Fact, Frame, Kind, Message, Name, Note, Queue, RETRY_PREFIX, Reply};
-use crate::{Entry, Event, EventId, Fault, Ledger, Model, NodeName, Rule, Time};
+use crate::{Breach, Entry, Event, EventId, Fault, Ledger, Model, NodeName, Rule, Time};
 
 /// How long a consumer may take to get round to a message once nothing is in its way: a route poll, a heartbeat, two
 /// rebalances and a pull that times out, with some to spare.
@@ -186,6 +186,11 @@ impl Model<Frame, Note> for ConcurrentChecker {
             }
             Event::Healed => self.healed_at = Some(entry.at),
             Event::Finished => self.finish(now),
+            Event::Aborted(how) if !self.processes.is_empty() => {
+                now.ledger.broke(headings.custody, &format!("the consumer {how}"), || {
+                    Breach::new("the consumer goes on delivering", format!("it {how}")).kind((*how).into())
+                });
+            }
             _ => {}
         }
     }

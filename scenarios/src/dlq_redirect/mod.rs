@@ -1,0 +1,53 @@
+//! The `dlq-redirect` suite: brokers under a probe, and concurrent consumers against a simulated cluster.
+
+mod broker_world;
+mod consumer_world;
+
+use include_dir::{Dir, include_dir};
+use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite, check, simulate};
+use lockstride_models::Rule;
+use lockstride_models::dlq_redirect::{DL_19, RULES};
+use lockstride_rocketmq::BrokerMutant;
+use lockstride_rocketmq::client::ClientMutant;
+
+use self::broker_world::BrokerWorld;
+use self::consumer_world::ConsumerWorld;
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dlq-redirect");
+
+pub struct DlqRedirect;
+
+fn judges_a_client(case: &Case) -> bool {
+    case.role == DL_19.role
+}
+
+impl Suite for DlqRedirect {
+    fn name(&self) -> &'static str {
+        "dlq-redirect"
+    }
+
+    fn rules(&self) -> &'static [&'static Rule] {
+        RULES
+    }
+
+    fn mutants(&self) -> Vec<Mutant> {
+        let brokers = BrokerMutant::ALL.iter().filter_map(|mutant| {
+            let place = RULES.iter().position(|rule| rule.id == mutant.rule())?;
+            Some(Mutant { name: mutant.name(), about: mutant.description(), rules: &RULES[place..=place] })
+        });
+        brokers.chain(ClientMutant::of_suite(self.name())).collect()
+    }
+
+    fn files(&self) -> &'static Dir<'static> {
+        &FILES
+    }
+
+    fn check(&self, case: &Case) -> Result<(), Mistake> {
+        if judges_a_client(case) { check::<ConsumerWorld>(case) } else { check::<BrokerWorld>(case) }
+    }
+
+    fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
+        let simulate = if judges_a_client(case) { simulate::<ConsumerWorld> } else { simulate::<BrokerWorld> };
+        simulate(case, subject, setting, host)
+    }
+}

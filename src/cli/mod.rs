@@ -10,6 +10,7 @@ mod replay;
 mod report;
 mod run;
 mod selftest;
+mod serve;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -55,6 +56,8 @@ enum Command {
     Report(report::Args),
     /// Check that every planted fault is caught by its rule
     Selftest(selftest::Args),
+    /// Run the simulated RocketMQ cluster in real time, for any client's own tests
+    Serve(serve::Args),
     /// Run any program on virtual time
     Exec(exec::Args),
     /// List targets, scenarios or rules
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::main(args),
         Command::Report(args) => report::main(args),
         Command::Selftest(args) => selftest::main(args),
+        Command::Serve(args) => serve::main(args),
         Command::Exec(args) => exec::main(args),
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),

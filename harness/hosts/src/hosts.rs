@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Doing;
 use crate::local::LocalHost;
 use crate::real_time::RealTime;
-use crate::sockets::Ports;
+use crate::sockets::{Ports, Sockets};
 
 /// How much of the sandbox this machine allows, and why no more. It is probed once.
 ///
@@ -72,7 +72,7 @@ impl Hosts {
         match (level, settings.real_time) {
             (Level::None | Level::Reduced, true) => {
                 let homes = crate::programs::temporary_folder()?;
-                Ok(Box::new(LocalHost::new(RealTime::limited(settings), Ports::Free, homes)))
+                Ok(Box::new(LocalHost::new(RealTime::limited(settings), Sockets::new(Ports::Free), homes)))
             }
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
             (Level::Full | Level::Reduced, _) => Ok(Box::new(self.worker.start(level, settings)?)),

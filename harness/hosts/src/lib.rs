@@ -4,6 +4,7 @@
 //! time. Each job keeps a [`Hosts`], which gives it a fresh [`lockstride_engine::Host`] for every run.
 
 mod clock;
+mod front;
 mod hosts;
 mod local;
 mod outbox;
@@ -13,6 +14,7 @@ mod sockets;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod worker;
 
+pub use front::Front;
 pub use hosts::{Hosts, RunSettings, level};
 pub use lockstride_sandbox::{Level, Probe};
 

@@ -13,10 +13,10 @@ use nix::sys::signal::Signal;
 use crate::Doing;
 use crate::clock::{Clock, Control, Wake};
 use crate::programs::Programs;
-use crate::sockets::{Door, Ports, Sockets};
+use crate::sockets::{Door, Sockets};
 
-/// No smaller than the largest pipe.
-const BUFFER: usize = 1 << 20;
+/// The most that is read from one source in one turn. It is also what a pipe holds.
+const BUFFER: usize = 64 << 10;
 
 pub struct LocalHost<C> {
     /// First, so that programs are dead before their folders go.
@@ -29,9 +29,8 @@ pub struct LocalHost<C> {
 }
 
 impl<C: Clock> LocalHost<C> {
-    pub fn new(clock: C, ports: Ports, homes: impl AsRef<Path> + 'static) -> Self {
-        let (sockets, programs) = (Sockets::new(ports), Programs::new(homes));
-        LocalHost { clock, sockets, programs, buffer: vec![0; BUFFER], failure: None }
+    pub fn new(clock: C, sockets: Sockets, homes: impl AsRef<Path> + 'static) -> Self {
+        LocalHost { clock, sockets, programs: Programs::new(homes), buffer: vec![0; BUFFER], failure: None }
     }
 
     fn perform(&mut self, action: Action) -> Result<(), HostError> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use lockstride_engine::host::{Arrival, HostError, SocketId};
 use lockstride_models::{Misconduct, NodeName};
+use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
 
 use crate::Doing;
@@ -52,10 +53,13 @@ pub struct Sockets {
     listeners: BTreeMap<Door, Listener>,
     streams: BTreeMap<SocketId, Stream>,
     accepted: u32,
+    /// As many as we had when descriptors ran out. Diallers then wait in the listeners' queues.
+    most_streams: usize,
 }
 
 struct Listener {
     address: SocketAddrV4,
+    advertised: SocketAddrV4,
     /// While it refuses, a socket that only keeps the port, if any.
     socket: Option<Socket>,
     accepting: bool,
@@ -79,17 +83,34 @@ enum State {
 
 impl Sockets {
     pub fn new(ports: Ports) -> Sockets {
-        Sockets { ports, counted: 0, listeners: BTreeMap::new(), streams: BTreeMap::new(), accepted: 0 }
+        Sockets {
+            ports,
+            counted: 0,
+            listeners: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            accepted: 0,
+            most_streams: usize::MAX,
+        }
     }
 
     pub fn listen(&mut self, door: Door) -> Result<SocketAddrV4, HostError> {
         if let Some(listener) = self.listeners.get(&door) {
-            return Ok(listener.address);
+            return Ok(listener.advertised);
         }
-        let socket = self.bind_next().doing("open a port on loopback")?;
-        let address = start_listening(&socket).doing("listen on loopback")?;
-        self.listeners.insert(door, Listener { address, socket: Some(socket), accepting: true });
-        Ok(address)
+        self.bind_next()
+            .and_then(|socket| self.add_listener(door, socket, Ipv4Addr::LOCALHOST))
+            .doing("open a port on loopback")
+    }
+
+    pub fn listen_at(&mut self, door: Door, local: SocketAddrV4, advertised: Ipv4Addr) -> io::Result<SocketAddrV4> {
+        self.add_listener(door, bind(local)?, advertised)
+    }
+
+    fn add_listener(&mut self, door: Door, socket: Socket, advertised: Ipv4Addr) -> io::Result<SocketAddrV4> {
+        let address = start_listening(&socket)?;
+        let advertised = SocketAddrV4::new(advertised, address.port());
+        self.listeners.insert(door, Listener { address, advertised, socket: Some(socket), accepting: true });
+        Ok(advertised)
     }
 
     fn bind_next(&mut self) -> io::Result<Socket> {
@@ -130,9 +151,7 @@ impl Sockets {
         let socket = self.bind_next().doing("open a socket")?;
         let state = match socket.connect(&address.into()) {
             Ok(()) => State::Open,
-            Err(error) if error.raw_os_error() == Some(rustix::io::Errno::INPROGRESS.raw_os_error()) => {
-                State::Connecting
-            }
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::INPROGRESS) => State::Connecting,
             Err(_) => State::Broken,
         };
         self.add_stream(id, socket, state);
@@ -179,7 +198,11 @@ impl Sockets {
 
     pub fn watches(&self) -> impl Iterator<Item = (Source, Watch<'_>)> {
         let listeners = self.listeners.iter().filter_map(|(&door, listener)| {
-            let fd = listener.socket.as_ref().filter(|_| listener.accepting)?.as_fd();
+            let fd = listener
+                .socket
+                .as_ref()
+                .filter(|_| listener.accepting && self.streams.len() < self.most_streams)?
+                .as_fd();
             Some((Source::Listener(door), Watch { fd, read: true, write: false }))
         });
         listeners.chain(self.streams.iter().map(|(&id, stream)| {
@@ -212,6 +235,10 @@ impl Sockets {
             Ok(Some((stream, _))) => stream,
             Ok(None) => return Ok(()),
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => return Ok(()),
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::MFILE) && !self.streams.is_empty() => {
+                self.most_streams = self.streams.len();
+                return Ok(());
+            }
             Err(error) => return Err(error).doing("accept a connection"),
         };
         self.accepted += 1;

@@ -76,9 +76,7 @@ impl<'h, P: Protocol> Sim<'h, P> {
             tasks.push(step.at, Task::Arm(index));
             triggers.extend(step.on.clone().map(|trigger| (index, trigger)));
         }
-        if !setting.endless {
-            tasks.push(case.duration, Task::Heal);
-        }
+        tasks.push(case.duration, Task::Heal);
         Sim {
             now: Time::ZERO,
             seed: case.seed,

@@ -20,7 +20,7 @@ use crate::Doing;
 use crate::clock::Clock;
 use crate::local::LocalHost;
 use crate::real_time::RealTime;
-use crate::sockets::Ports;
+use crate::sockets::{Ports, Sockets};
 
 /// Covered with an empty file system in each run, so that homes have the same paths every time. Unlike `/tmp`, it
 /// holds nothing that a program may need.
@@ -60,7 +60,7 @@ fn work() -> io::Result<()> {
 
 fn serve_run(line: &UnixStream, start: Start) -> io::Result<()> {
     let Start { level, settings, cpu, homes } = start;
-    let ports = if level == Level::Full { Ports::Counted } else { Ports::Free };
+    let sockets = Sockets::new(if level == Level::Full { Ports::Counted } else { Ports::Free });
     let all_cpus = sched_getaffinity(None)?;
     let entered = enter(level, Some(cpu)).and_then(|sandbox| {
         let private = || sandbox.private_dir(Path::new(PRIVATE_FOLDER)).map(|()| PathBuf::from(PRIVATE_FOLDER));
@@ -70,10 +70,10 @@ fn serve_run(line: &UnixStream, start: Start) -> io::Result<()> {
     match entered.doing("enter the sandbox") {
         Ok((_, homes)) if settings.real_time => {
             sched_setaffinity(None, &all_cpus)?;
-            answer(line, LocalHost::new(RealTime::endless(), ports, homes), |_, _| Ok(Time::ZERO))
+            answer(line, LocalHost::new(RealTime::endless(), sockets, homes), |_, _| Ok(Time::ZERO))
         }
         Ok((sandbox, homes)) => match VirtualTime::new(sandbox, settings) {
-            Ok(clock) => answer(line, LocalHost::new(clock, ports, homes), settle),
+            Ok(clock) => answer(line, LocalHost::new(clock, sockets, homes), settle),
             Err(error) => send(line, &Err::<(), _>(error)),
         },
         Err(error) => send(line, &Err::<(), _>(error)),

@@ -36,7 +36,7 @@ fn available(modes: impl IntoIterator<Item = Mode>) -> impl Iterator<Item = Mode
         };
         assert_ne!(std::env::var("LOCKSTRIDE_REQUIRED").as_deref(), Ok("1"), "{lack}");
         // Unlike `eprintln!`, this is not captured.
-        writeln!(std::io::stderr(), "skipped in {mode:?}: {lack}").unwrap();
+        writeln!(std::io::stderr(), "skipped in {mode:?}: {lack}").ok();
         false
     })
 }

@@ -10,10 +10,11 @@ use std::sync::Arc;
 
 use lockstride_engine::{Launch, Programs};
 use lockstride_models::rocketmq::{NAME_SERVER, Queue, address_of};
-use lockstride_models::{Misconduct, NodeName};
+use lockstride_models::{Misconduct, NodeName, Time};
 
 use self::operator::{Heard, Operator};
-use self::start_up::StartUp;
+pub use self::settings::SMALL_STORE;
+use self::start_up::{Next, StartUp};
 use self::workload::Workload;
 use crate::cluster::{Draft, Topology};
 use crate::{Input, Sim, Timer};
@@ -83,7 +84,7 @@ impl RealCluster {
                 Heard::Answer(answer) => {
                     let went_on = match &mut self.start_up {
                         Some(start_up) => start_up.hear(answer.as_ref()),
-                        None => self.workload.hear(&self.topology, answer.as_ref()),
+                        None => self.workload.hear(answer.as_ref()),
                     };
                     if went_on { self.work(sim) } else { self.operator.rest(sim) }
                 }
@@ -95,14 +96,14 @@ impl RealCluster {
     fn work(&mut self, sim: &mut Sim) {
         if let Some(start_up) = &mut self.start_up {
             match start_up.next(sim) {
-                Some(start_up::Next::Launch(node)) => {
+                Some(Next::Launch(node)) => {
                     self.launch(sim, node);
                     self.work(sim);
                 }
-                Some(start_up::Next::Ask(address, request)) => self.operator.ask(sim, address, request),
+                Some(Next::Ask(address, request)) => self.operator.ask(sim, address, request),
                 None => {
                     self.start_up = None;
-                    sim.set_timer(NodeName::HARNESS, lockstride_models::Time::ZERO, Timer::Ready);
+                    sim.set_timer(NodeName::HARNESS, Time::ZERO, Timer::Ready);
                     sim.release_steps();
                 }
             }
@@ -132,12 +133,15 @@ impl RealCluster {
         self.work(sim);
     }
 
-    /// Whether, when last asked, the masters had no delayed message, and the group's offsets were past every message
-    /// of the topic and of its retry topic. If not, they are asked again.
-    pub fn is_all_consumed(&mut self, sim: &mut Sim, group: &str, topic: &str) -> bool {
-        let consumed = self.workload.is_all_consumed(group, topic);
+    /// From now on, keeps asking the masters what the group has left to consume of the topic and of its retry topic.
+    pub fn watch_consumption(&mut self, sim: &mut Sim, group: &str, topic: &str) {
+        self.workload.watch(&self.topology, group, topic);
         self.work(sim);
-        consumed
+    }
+
+    /// Whether, when last asked, all was stored, no message was delayed, and the group's offsets were at the ends.
+    pub fn is_all_consumed(&self) -> bool {
+        self.workload.is_all_consumed()
     }
 }
 

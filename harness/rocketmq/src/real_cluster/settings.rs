@@ -11,8 +11,8 @@ use super::{BACKEND, CONTROLLER};
 use crate::Sim;
 use crate::cluster::{ReplicationMode, Topology};
 
-/// Files of 10 MB in all, where the defaults would take gigabytes.
-const SMALL_STORE: &str = "\
+/// Broker settings for files of 10 MB in all, where the defaults would take gigabytes.
+pub const SMALL_STORE: &str = "\
 mappedFileSizeCommitLog=8388608
 mappedFileSizeConsumeQueue=200000
 maxHashSlotNum=1000

@@ -5,8 +5,8 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use lockstride_models::rocketmq::{
-    Answer, BROKER_NAMES, Code, DEFAULT_TOPIC, MASTER_ID, NAME_SERVER, Name, Queue, Reply, Request, SCHEDULE_TOPIC,
-    SendMessage, address_of, retry_topic,
+    Answer, BROKER_NAMES, Code, DEFAULT_TOPIC, Kind, MASTER_ID, NAME_SERVER, Name, Queue, Reply, Request,
+    SCHEDULE_TOPIC, SendMessage, address_of, retry_topic,
 };
 
 use super::operator::{raw, untyped};
@@ -32,21 +32,14 @@ enum Asked {
     Survey,
 }
 
-/// Counts the messages that are yet to be released or consumed.
+/// Counts, round after round, the messages that are yet to be released or consumed.
 #[derive(Default)]
-enum Survey {
-    #[default]
-    Unwanted,
-    Wanted {
-        group: Name,
-        topic: Name,
-    },
-    /// What is done is asked before what there is, so a backlog of zero was true at some moment.
-    Running {
-        questions: VecDeque<(Name, Request)>,
-        backlog: i64,
-    },
-    AllConsumed,
+struct Survey {
+    /// Each with the broker name to ask. What is done comes before what there is, so a backlog of zero was once true.
+    questions: Vec<(Name, Request)>,
+    answered: usize,
+    backlog: i64,
+    all_consumed: bool,
 }
 
 pub fn queues(topology: &Topology, topic: &str) -> Vec<Queue> {
@@ -62,43 +55,42 @@ fn queues_on_each_broker(topology: &Topology, topic: &str, count: usize) -> impl
 impl Workload {
     pub fn publish(&mut self, queue: Queue, draft: Draft) {
         self.unsent.push_back((queue, draft));
+        self.survey = Survey { questions: std::mem::take(&mut self.survey.questions), ..Survey::default() };
     }
 
-    pub fn is_all_consumed(&mut self, group: &str, topic: &str) -> bool {
-        let consumed = matches!(self.survey, Survey::AllConsumed) && self.unsent.is_empty();
-        if matches!(self.survey, Survey::Unwanted | Survey::AllConsumed) {
-            self.survey = Survey::Wanted { group: group.into(), topic: topic.into() };
-        }
-        consumed
+    pub fn watch(&mut self, topology: &Topology, group: &str, topic: &str) {
+        self.survey = Survey { questions: questions(topology, group, topic), ..Survey::default() };
+    }
+
+    pub fn is_all_consumed(&self) -> bool {
+        self.survey.all_consumed && self.unsent.is_empty()
     }
 
     pub fn next(&mut self, sim: &Sim) -> Option<(SocketAddrV4, Request)> {
-        let (asked, broker, request) = match (self.unsent.front(), &self.survey) {
-            (Some((queue, draft)), _) => (Asked::Send, Some(&queue.broker), send(sim, queue, draft)),
-            (None, Survey::Running { questions, .. }) => {
-                questions.front().map(|(broker, request)| (Asked::Survey, Some(broker), request.clone()))?
+        let (asked, broker, request) = match self.unsent.front() {
+            Some((queue, draft)) => (Asked::Send, &queue.broker, send(sim, queue, draft)),
+            None => {
+                let (broker, request) = self.survey.questions.get(self.survey.answered)?;
+                (Asked::Survey, broker, request.clone())
             }
-            (None, Survey::Wanted { .. }) => (Asked::Masters, None, Request::Brokers),
-            (None, Survey::Unwanted | Survey::AllConsumed) => return None,
         };
-        let master = broker.and_then(|broker| self.masters.get(broker));
+        let master = self.masters.get(broker);
         self.asked = Some(if master.is_some() { asked } else { Asked::Masters });
         master.map(|&master| (master, request)).or_else(|| Some((address_of(NAME_SERVER)?, Request::Brokers)))
     }
 
     /// Returns false if it is better to rest before the next request.
-    pub fn hear(&mut self, topology: &Topology, answer: Option<&Answer>) -> bool {
-        match (self.asked.take(), answer.map(|answer| &answer.reply)) {
-            (Some(Asked::Masters), Some(Reply::Brokers(brokers))) => {
+    pub fn hear(&mut self, answer: Option<&Answer>) -> bool {
+        match (self.asked.take(), answer.map(|answer| &answer.reply), answer.and_then(backlog_in)) {
+            (Some(Asked::Masters), Some(Reply::Brokers(brokers)), _) => {
+                let known = self.masters.len();
                 let masters = brokers.iter().map(|(name, broker)| (name, broker.addresses.get(&MASTER_ID)));
                 self.masters = masters.filter_map(|(name, master)| Some((name.clone(), *master?))).collect();
-                if let Survey::Wanted { group, topic } = &self.survey {
-                    self.survey = Survey::Running { questions: questions(topology, group, topic), backlog: 0 };
-                }
-                self.masters.len() == topology.brokers
+                self.masters.len() > known
             }
-            (Some(Asked::Send), Some(Reply::Sent(_))) => self.unsent.pop_front().is_some(),
-            (Some(Asked::Survey), _) if answer.and_then(backlog_in).is_some_and(|count| self.survey.add(count)) => true,
+            (Some(Asked::Send), Some(Reply::Sent(_)), _) => self.unsent.pop_front().is_some(),
+            (Some(Asked::Survey), _, Some(count)) if self.survey.add(count) => true,
+            // After a round of the survey too, since a master may have been deposed.
             _ => {
                 self.masters.clear();
                 false
@@ -108,14 +100,14 @@ impl Workload {
 }
 
 impl Survey {
+    /// Returns false at the end of a round.
     fn add(&mut self, count: i64) -> bool {
-        let Survey::Running { questions, backlog } = self else { return false };
-        *backlog += count;
-        questions.pop_front();
-        if questions.is_empty() {
-            *self = if *backlog <= 0 { Survey::AllConsumed } else { Survey::Unwanted };
+        self.backlog += count;
+        self.answered = (self.answered + 1) % self.questions.len();
+        if self.answered == 0 {
+            self.all_consumed = std::mem::take(&mut self.backlog) <= 0;
         }
-        true
+        self.answered > 0
     }
 }
 
@@ -137,15 +129,14 @@ fn send(sim: &Sim, queue: &Queue, draft: &Draft) -> Request {
     }))
 }
 
-/// Each with the broker name to ask.
-fn questions(topology: &Topology, group: &Name, topic: &str) -> VecDeque<(Name, Request)> {
+fn questions(topology: &Topology, group: &str, topic: &str) -> Vec<(Name, Request)> {
     let retry = retry_topic(group);
     let consumed: Vec<_> =
         queues(topology, topic).into_iter().chain(queues_on_each_broker(topology, &retry, 1)).collect();
     let delayed = queues_on_each_broker(topology, SCHEDULE_TOPIC, topology.delay_levels.len());
     let released = BROKER_NAMES[..topology.brokers].iter().map(|&broker| (broker.into(), untyped(DELAY_OFFSETS)));
     let committed = consumed.clone().into_iter().map(|queue| {
-        (queue.broker.clone(), Request::QueryOffset { group: group.clone(), queue, zero_if_missing: false })
+        (queue.broker.clone(), Request::QueryOffset { group: group.into(), queue, zero_if_missing: false })
     });
     let stored = delayed.chain(consumed).map(|queue| (queue.broker.clone(), Request::MaxOffset { queue }));
     released.chain(committed).chain(stored).collect()
@@ -153,7 +144,6 @@ fn questions(topology: &Topology, group: &Name, topic: &str) -> VecDeque<(Name, 
 
 /// What one answer adds to the backlog.
 fn backlog_in(answer: &Answer) -> Option<i64> {
-    use lockstride_models::rocketmq::Kind;
     match (answer.to, answer.code, &answer.reply) {
         (Kind::MaxOffset, _, Reply::Offset(stored)) => Some(*stored),
         (Kind::QueryOffset, _, Reply::Offset(committed)) => Some(-committed),

@@ -1,6 +1,7 @@
 //! The `orderly-retry` suite: push consumers against a simulated cluster.
 
 mod op;
+mod real_world;
 mod world;
 
 use include_dir::{Dir, include_dir};
@@ -37,6 +38,9 @@ impl Suite for OrderlyRetry {
     }
 
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
+        if setting.partners.contains_key(real_world::PARTNER) {
+            return lockstride_engine::simulate::<real_world::RealBrokerWorld>(case, subject, setting, host);
+        }
         lockstride_engine::simulate::<OrderlyWorld>(case, subject, setting, host)
     }
 }

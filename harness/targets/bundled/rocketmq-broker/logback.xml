@@ -5,6 +5,8 @@
       <pattern>%d{HH:mm:ss.SSS} %level %logger{0}: %message%n%exception{5}</pattern>
     </encoder>
   </appender>
+  <!-- It says eight times a second that the timer wheel is off. -->
+  <logger name="RocketmqPop" level="ERROR"/>
   <root level="WARN">
     <appender-ref ref="console"/>
   </root>

@@ -38,6 +38,8 @@ pub struct Topology {
     /// How often a slave copies topics, groups and offsets. See [`Topology::copy_period`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy_period: Option<Time>,
+    /// How long a send waits for a slave before it gets code 12.
+    pub slave_timeout: Time,
     /// Slaves serve pulls.
     pub slave_read: bool,
     pub auto_create_topics: bool,
@@ -76,6 +78,7 @@ impl Default for Topology {
             delay_levels: DELAY_SECONDS.map(Time::secs).into(),
             flush_period: Time::secs(5),
             copy_period: None,
+            slave_timeout: Time::secs(3),
             slave_read: false,
             auto_create_topics: true,
             auto_create_groups: true,

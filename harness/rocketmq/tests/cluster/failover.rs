@@ -122,13 +122,13 @@ fn a_promotion_loses_only_the_tail_that_the_slave_never_got() {
 }
 
 #[test]
-fn a_sync_master_waits_three_seconds_for_its_slave() {
-    Bench::run(json!({ "slaves": 1, "replication": "sync" }), async |bench| {
+fn a_sync_master_waits_for_its_slave_until_the_timeout() {
+    Bench::run(json!({ "slaves": 1, "replication": "sync", "slave-timeout": "2s" }), async |bench| {
         assert_eq!(bench.ask("a0", send(&[])).await.code, Code::SUCCESS);
         bench.inject(partition("a0", "a1"), None).await;
         assert_eq!(bench.ask("a0", send(&[("WAIT", "false")])).await.code, Code::SUCCESS);
         assert_eq!(bench.ask("a0", send(&[])).await.code, Code::SLAVE_TIMEOUT);
-        assert_eq!(bench.now().as_millis() / 1000, 3);
+        assert_eq!(bench.now().as_millis() / 1000, 2);
         assert_eq!(length(bench, "a0").await, Reply::Offset(3));
 
         let conn = bench.dial("a0").await;

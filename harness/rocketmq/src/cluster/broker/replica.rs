@@ -8,8 +8,6 @@ use lockstride_models::{ConnId, NodeName, Time};
 use super::{Broker, BrokerMutant::*, Caller, Outside};
 use crate::cluster::ReplicationMode;
 
-/// How long a send waits for a slave.
-const SLAVE_TIMEOUT: Time = Time::secs(3);
 /// Under a controller, a slave that stays behind for this long is no longer in sync.
 const LAG_LIMIT: Time = Time::secs(15);
 
@@ -72,7 +70,8 @@ impl Broker {
     pub(super) fn acknowledge(&mut self, out: &mut Outside, caller: Caller, receipt: Receipt, wait: bool) {
         let end = self.log.end();
         if wait && self.replicated_end() < end && !self.is(SkipsSlaveWait) {
-            self.waiting.push_back(Waiting { caller, receipt, end, deadline: out.now() + SLAVE_TIMEOUT });
+            let deadline = out.now() + self.topology.slave_timeout;
+            self.waiting.push_back(Waiting { caller, receipt, end, deadline });
         } else {
             self.answer(out, caller, Ok((Code::SUCCESS, Reply::Sent(receipt))));
         }

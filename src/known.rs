@@ -108,7 +108,7 @@ pub(crate) fn write(path: &Path, results: &Results) -> Result<(), Error> {
             if known.iter().any(|entry| names(entry, &finding.rule, &finding.shape)) {
                 continue;
             }
-            let case = format!("cases/{}", finding.case.rsplit('/').next().unwrap_or_default());
+            let case = format!("cases/{}", finding.case_name());
             let saved = SavedCase::parse(&finding.saved_case.to_string(), case.as_ref())?;
             store::write(&folder_of(path).join(&case), store::to_json(&saved).as_bytes())?;
             let (rule, shape) = (finding.rule.clone(), finding.shape.clone());

@@ -1,12 +1,18 @@
 //! Lockstride's result format and its renderers. Every report is made from a [`Results`] alone.
 
+pub mod badge;
+pub mod diff;
 mod finding;
+pub mod html;
+pub mod junit;
+pub mod markdown;
 mod merge;
 mod results;
 mod status;
 pub mod store;
 pub mod terminal;
 pub mod text;
+mod view;
 
 pub use finding::{Finding, Replay, ShownEvent};
 pub use merge::{MergeError, merge};

@@ -29,6 +29,9 @@ pub fn merge(mut parts: Vec<Results>) -> Result<Results, MergeError> {
     for part in parts {
         whole.complete &= part.complete;
         whole.strict |= part.strict;
+        if !whole.plan.split("; ").any(|plan| plan == part.plan) {
+            whole.plan = format!("{}; {}", whole.plan, part.plan);
+        }
         for rule in part.catalogue {
             if whole.rule(&rule.id).is_none() {
                 let after_suite = whole.catalogue.iter().rposition(|known| known.suite == rule.suite);

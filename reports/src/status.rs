@@ -45,9 +45,7 @@ impl Results {
         if target.skipped.is_some() {
             return target.required.then(|| (Status::Incomplete, format!("{name} was skipped"))).into_iter().collect();
         }
-        let differences = target.differences.iter().filter(|_| self.strict);
-        let broken = target.findings.iter().chain(differences).filter(|finding| !finding.known);
-        let mut broken: Vec<&str> = broken.map(|finding| finding.rule.as_str()).collect();
+        let mut broken: Vec<&str> = self.failures(target).map(|finding| finding.rule.as_str()).collect();
         broken.dedup();
         let cut_short: u64 = target.problems.iter().map(|problem| problem.count).sum();
         let judged = target.rules.iter().any(|rule| rule.level == Level::Must && rule.checks > 0);

@@ -7,13 +7,14 @@ use anstyle::{AnsiColor, Style};
 use lockstride_models::{Level, Line, LineKind};
 
 use crate::text::{count, indented, plain};
-use crate::{Finding, Kind, Problem, Results, RuleText, Status, TargetResult, Verdict};
+use crate::view::Grid;
+use crate::{Finding, Problem, Results, RuleText, Status, TargetResult, Verdict};
 
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const RED: Style = AnsiColor::Red.on_default().bold();
-const GREEN: Style = AnsiColor::Green.on_default();
-const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 const WIDTH: usize = 116;
 
 fn style(verdict: Verdict) -> Style {
@@ -73,18 +74,14 @@ impl Display for FindingReport<'_> {
         writeln!(f, "\n  {BOLD}shape{BOLD:#}     {}", plain(&finding.shape))?;
         writeln!(f, "  {BOLD}expected{BOLD:#}  {}", plain(&finding.expected))?;
         writeln!(f, "  {BOLD}observed{BOLD:#}  {}\n", plain(&finding.observed))?;
-        for event in finding.events.iter().filter(|event| event.evidence) {
+        for event in finding.evidence() {
             write!(f, "{}", TimelineRow(&event.line))?;
             if event.line.id == finding.broken_at {
                 write!(f, "  {RED}<- rule broken here{RED:#}")?;
             }
             writeln!(f)?;
         }
-        let steps = match (finding.steps_before_shrinking, finding.steps) {
-            (before, after) if before > after => format!("reduced from {} to {after}", count(before, "step")),
-            (_, steps) => count(steps, "step"),
-        };
-        writeln!(f, "\n{steps}; seed {}; seen in {}; {}", finding.seed, count(finding.count, "run"), finding.replay)?;
+        writeln!(f, "\n{}", finding.provenance())?;
         if finding.script.len() <= 10 {
             finding.script.iter().try_for_each(|step| writeln!(f, " {}", plain(step)))?;
         }
@@ -106,8 +103,7 @@ impl Display for TargetReport<'_> {
         if let Some(reason) = &target.skipped {
             return write!(f, "{YELLOW}SKIP{YELLOW:#} {label}\n{}", indented(reason, "  "));
         }
-        let differences = target.differences.iter().filter(|_| results.strict);
-        for finding in target.findings.iter().chain(differences).filter(|finding| !finding.known) {
+        for finding in results.failures(target) {
             writeln!(f, "{}", FindingReport { results, target, finding })?;
         }
         for known in &target.no_longer_failing {
@@ -116,11 +112,10 @@ impl Display for TargetReport<'_> {
             writeln!(f, "  If it is fixed, remove its entry. Its case: {}\n", plain(&known.case))?;
         }
         target.problems.iter().try_for_each(|problem| write_problem(f, &label, problem))?;
-        let check = if target.kind == Kind::Real { "" } else { ", a self-check" };
         writeln!(
             f,
-            "{BOLD}{label}{BOLD:#} ({}{check}): {}, {:.0} s simulated in {:.1} s ({}); digest {}",
-            target.kind,
+            "{BOLD}{label}{BOLD:#} ({}): {}, {:.0} s simulated in {:.1} s ({}); digest {}",
+            target.nature(),
             count(target.runs, "run"),
             target.virtual_seconds,
             target.wall_seconds,
@@ -142,23 +137,13 @@ impl Display for TargetReport<'_> {
 impl TargetReport<'_> {
     fn write_suite(&self, f: &mut Formatter, suite: &str) -> fmt::Result {
         let in_suite = |id: &str| self.results.rule(id).is_some_and(|text| text.suite == suite);
-        let rules: Vec<_> = self.target.rules.iter().filter(|rule| in_suite(&rule.id)).collect();
-        if rules.is_empty() {
-            return Ok(());
+        let counts = self.target.verdict_counts(in_suite);
+        if !counts.is_empty() {
+            writeln!(f, "  {}: {counts}", plain(suite))?;
         }
-        let mut counts: BTreeMap<Verdict, usize> = BTreeMap::new();
-        rules.iter().for_each(|rule| *counts.entry(rule.verdict).or_default() += 1);
-        let counts: Vec<_> = counts.iter().map(|(verdict, number)| format!("{number} {verdict}")).collect();
-        writeln!(f, "  {}: {}", plain(suite), counts.join(", "))?;
-        for rule in rules {
-            let breaches = self.target.breaches().filter(|breach| breach.rule == rule.id);
-            let breaches =
-                breaches.map(|breach| (if breach.known { Verdict::Known } else { rule.verdict }, &breach.shape));
-            let lack = rule.lacks.iter().filter(|_| rule.verdict == Verdict::Unsupported);
-            for (verdict, why) in breaches.chain(lack.map(|lacks| (rule.verdict, lacks))) {
-                let style = style(verdict);
-                writeln!(f, "    {style}{verdict:<11}{style:#} {:<6} {}", plain(&rule.id), plain(why))?;
-            }
+        for (verdict, rule, why) in self.target.remarks().filter(|(_, rule, _)| in_suite(rule)) {
+            let style = style(verdict);
+            writeln!(f, "    {style}{verdict:<11}{style:#} {:<6} {}", plain(rule), plain(why))?;
         }
         Ok(())
     }
@@ -177,11 +162,7 @@ pub struct VerdictTable<'a>(pub &'a Results);
 
 impl Display for VerdictTable<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let results = self.0;
-        for suite in results.suites() {
-            let rules: Vec<_> = results.catalogue.iter().filter(|rule| rule.suite == suite).collect();
-            let bound = |target: &&TargetResult| rules.iter().any(|rule| target.rule(&rule.id).is_some());
-            let targets: Vec<_> = results.targets.iter().filter(bound).collect();
+        for Grid { suite, rules, targets } in self.0.grids() {
             let labels: Vec<_> = targets.iter().map(|target| plain(&target.label()).into_owned()).collect();
             let width = |label: &String| label.chars().count().max("unsupported".len());
             let title_width = rules.iter().map(|rule| rule.title.chars().count()).max().unwrap_or(0);
@@ -210,16 +191,12 @@ pub struct Conclusion<'a>(pub &'a Results);
 
 impl Display for Conclusion<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let reasons: Vec<_> = self.0.objections().into_iter().map(|(_, reason)| reason).collect();
-        let reasons = plain(&reasons.join("; ")).into_owned();
-        let known = self.0.targets.iter().flat_map(TargetResult::breaches).filter(|finding| finding.known).count();
-        let skipped = self.0.targets.iter().filter(|target| target.skipped.is_some()).count();
-        let skipped = if skipped == 0 { String::new() } else { format!("; {} skipped", count(skipped, "target")) };
-        match self.0.status() {
-            Status::Conforms if known == 0 => writeln!(f, "{GREEN}No MUST rule broke{GREEN:#}{skipped}"),
-            Status::Conforms => writeln!(f, "{GREEN}Nothing new{GREEN:#}: {}{skipped}", count(known, "known failure")),
-            Status::Incomplete => writeln!(f, "{YELLOW}No full verdict{YELLOW:#}: {reasons}"),
-            Status::Fails => writeln!(f, "{RED}Failed{RED:#}: {reasons}"),
-        }
+        let (heading, details) = self.0.conclusion();
+        let style = match self.0.status() {
+            Status::Conforms => GREEN,
+            Status::Incomplete => YELLOW,
+            Status::Fails => RED,
+        };
+        writeln!(f, "{style}{heading}{style:#}{}", plain(&details))
     }
 }

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-/// One line that cannot steer a terminal: control and direction characters are spelled out.
+/// One line that cannot steer a terminal: control and direction characters, and the two that XML forbids, are spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers = |c: char| {
+        c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
     if !text.contains(steers) {
         return text.into();
     }
@@ -14,6 +16,14 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 /// As [`plain`], but it keeps the lines and puts `indent` before each.
 pub fn indented(text: &str, indent: &str) -> String {
     text.lines().map(|line| format!("{indent}{}\n", plain(&line.replace('\t', "    ")))).collect()
+}
+
+/// At most `length` characters, with an ellipsis if some were cut.
+pub fn shortened(text: &str, length: usize) -> String {
+    match text.char_indices().nth(length) {
+        Some(_) => text.chars().take(length.saturating_sub(1)).chain(['…']).collect(),
+        None => text.into(),
+    }
 }
 
 /// "1 step", "2 steps".

@@ -1,6 +1,7 @@
 //! `lockstride list`.
 
 use lockstride::engine::scenario::Scenario;
+use lockstride::reports::markdown::RulePage;
 use lockstride::reports::store;
 use lockstride::{Error, Registry, Target};
 use serde_json::{Value, json};
@@ -16,6 +17,9 @@ pub struct Args {
     /// Print an array of objects
     #[arg(long)]
     json: bool,
+    /// Print the rules' whole texts, as a page for each suite
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,6 +38,13 @@ pub fn main(args: Args) -> Result<u8, Error> {
     let chosen = |suite: &str| only.is_none_or(|only| only == suite);
     let mut rows: Vec<Row> = vec![];
     match args.what {
+        What::Rules if args.markdown => {
+            for suite in registry.suites().iter().filter(|suite| chosen(suite.name())) {
+                let rules: Vec<_> = suite.rules().iter().map(|rule| (*rule).into()).collect();
+                show(RulePage { suite: suite.name(), rules: &rules });
+            }
+        }
+        _ if args.markdown => return Err(Error::Input("only rules can be listed as Markdown".into())),
         What::Targets => {
             let targets = Target::all(&registry).into_iter();
             rows.extend(targets.filter(|target| target.suites.iter().any(|suite| chosen(suite))).map(target_row));

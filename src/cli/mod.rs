@@ -1,5 +1,6 @@
 //! The command line: a thin caller of the library.
 
+mod diff;
 mod doctor;
 mod exec;
 mod explain;
@@ -52,8 +53,10 @@ enum Command {
     Fuzz(fuzz::Args),
     /// Run one saved case again, and show its timeline
     Replay(replay::Args),
-    /// Merge results, or the shards of one run
+    /// Render results as HTML, Markdown, JUnit XML or a badge, or merge them
     Report(report::Args),
+    /// Show what changed between two results
+    Diff(diff::Args),
     /// Check that every planted fault is caught by its rule
     Selftest(selftest::Args),
     /// Run the simulated RocketMQ cluster in real time, for any client's own tests
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Fuzz(args) => fuzz::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Report(args) => report::main(args),
+        Command::Diff(args) => diff::main(args),
         Command::Selftest(args) => selftest::main(args),
         Command::Serve(args) => serve::main(args),
         Command::Exec(args) => exec::main(args),

@@ -13,6 +13,8 @@ pub(super) struct Tally {
     pub result: TargetResult,
     /// Each rule, and its place in the result.
     places: BTreeMap<&'static str, (&'static Rule, usize)>,
+    /// Why scenarios written for a rule were left out. The model's own reason, if it gives one, is the better.
+    left_out_for: Vec<RuleResult>,
 }
 
 impl Tally {
@@ -25,7 +27,16 @@ impl Tally {
             lacks: None,
         };
         result.rules = rules.iter().map(blank).collect();
-        Tally { result, places: rules.iter().enumerate().map(|(place, rule)| (rule.id, (*rule, place))).collect() }
+        let places = rules.iter().enumerate().map(|(place, rule)| (rule.id, (*rule, place))).collect();
+        Tally { left_out_for: result.rules.clone(), result, places }
+    }
+
+    pub fn snapshot(&self) -> TargetResult {
+        let mut result = self.result.clone();
+        for (rule, left_out) in result.rules.iter_mut().zip(&self.left_out_for) {
+            rule.lacks = rule.lacks.take().or_else(|| left_out.lacks.clone());
+        }
+        result
     }
 
     /// Saved cases stay out of the digest, which then depends on the scenarios and seeds alone.
@@ -51,7 +62,7 @@ impl Tally {
         }
         if let Ending::Unsupported(lacks) = &outcome.ending {
             let aims = job.aims.iter().filter_map(|id| self.places.get(id.as_str()));
-            aims.for_each(|(_, place)| result.rules[*place].note_lack(lacks));
+            aims.for_each(|(_, place)| self.left_out_for[*place].note_lack(lacks));
             self.leave_out(LeftOut { scenario: job.case.scenario.clone(), reason: lacks.clone() });
         }
     }

@@ -155,7 +155,7 @@ impl<'a> Trial<'a> {
     }
 
     fn save(&self, state: &mut State) -> Result<(), Error> {
-        let mut result = state.tally.result.clone();
+        let mut result = state.tally.snapshot();
         result.wall_seconds = self.began.elapsed().as_secs_f64();
         state.findings.list_in(&mut result);
         result.sort_breaches();

@@ -1,0 +1,26 @@
+//! `lockstride diff`.
+
+use std::path::PathBuf;
+
+use lockstride::Error;
+use lockstride::reports::diff::Diff;
+use lockstride::reports::store::read_results;
+
+use super::show;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit codes: 1 if a rule broke or newly differs, else 3 if a result has no full verdict, else 0."
+)]
+pub struct Args {
+    /// The folder given to --out, or its result.json
+    old: PathBuf,
+    /// Likewise
+    new: PathBuf,
+}
+
+pub fn main(args: Args) -> Result<u8, Error> {
+    let diff = Diff::between(&read_results(&args.old)?, &read_results(&args.new)?);
+    show(&diff);
+    Ok(diff.status().exit_code())
+}

@@ -52,10 +52,10 @@ impl Surroundings {
         self.active.iter().any(|fault| comes_between(fault, one, other) || comes_between(fault, other, one))
     }
 
-    /// Whether nothing at all can reach `to` from `from`.
+    /// Whether nothing can reach `to` from `from`, not even what was sent earlier.
     pub fn cuts_off(&self, from: NodeName, to: NodeName) -> bool {
         let cuts = |fault: &Fault| matches!(fault, Fault::Partition(links) if links.carries(from, to));
-        self.down.contains(&from) || self.active.iter().any(cuts)
+        self.active.iter().any(cuts)
     }
 
     pub fn routes_are_stale(&self) -> bool {

@@ -88,6 +88,11 @@ impl Write {
         self.properties().get(property::UNIQ_KEY).filter(|key| !key.is_empty())
     }
 
+    /// Whether, as writes of one message, their copies could be taken for each other.
+    pub fn is_like(&self, other: &Write) -> bool {
+        self.count_of_copy() == other.count_of_copy() && self.topic() == other.topic()
+    }
+
     pub fn is_given_up(&self) -> bool {
         matches!(&self.source, Source::SendBack { request, .. } if request.delay_level < 0)
     }

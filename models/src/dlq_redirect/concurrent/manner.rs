@@ -148,12 +148,14 @@ impl Manner {
         round.take(now, Step::SentBack);
     }
 
-    pub fn published(&mut self, now: &mut Now, message: &Message) {
+    /// Unless `surely`, the send may have been for another copy of the message.
+    pub fn published(&mut self, now: &mut Now, message: &Message, surely: bool) {
         // One timeout may close the connection, and so cut short every other handover that waits there.
         let lone = self.rounds.len() == 1;
         let Some(round) = self.rounds.get_mut(&place(message)) else { return };
+        round.alone &= surely;
         match round.step {
-            _ if !now.shows_all() => {}
+            _ if !now.shows_all() || !surely => {}
             Step::Failed => now.expect(false, "publication with no send-back", || {
                 let expected = format!("a send-back of {} first", describe(message));
                 Breach::new(expected, "a send to the retry topic").because([round.event])

@@ -126,7 +126,7 @@ impl Process {
             }
             Request::Send(send) if send.queue.topic == retry_topic(&self.settings.group) => {
                 let copies = self.published_by(send);
-                copies.iter().for_each(|message| self.manner.published(now, message));
+                copies.iter().for_each(|message| self.manner.published(now, message, copies.len() == 1));
                 Asked::Handover(copies)
             }
             _ => return,

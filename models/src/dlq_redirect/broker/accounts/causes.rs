@@ -73,7 +73,7 @@ impl Accounts {
         });
 
         let all_certain = candidates.iter().all(|id| self.accounts[*id].is_certain(stamp));
-        let may_be_swapped = || !all_certain && spent.iter().any(|id| flaws(*id) == Flaws::default());
+        let may_be_swapped = || spent.iter().any(|id| flaws(*id) == Flaws::default());
         let unfollowed = self.unfollowed.contains(topic);
         let Some((flaws, id)) = best else {
             if !unfollowed {
@@ -81,7 +81,7 @@ impl Accounts {
             }
             return None;
         };
-        if flaws == Flaws::default() || !(unfollowed || may_be_swapped()) {
+        if flaws == Flaws::default() || !(unfollowed || (!all_certain || flaws.must == 0) && may_be_swapped()) {
             inspect(&self.accounts[id].write, copy, seen_at, Some(now.ledger));
             self.judge_arrival(now, lineup, id, copy, all_certain && !unfollowed);
         } else if unfollowed && flaws.must > 0 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Account, Accounts};
+use super::{Account, Accounts, Lineage};
 use crate::dlq_redirect::broker::exchange::{Moment, Now};
 use crate::dlq_redirect::broker::lineup::{Lineup, Shock, ShockKind};
 use crate::dlq_redirect::broker::log::Record;
@@ -136,6 +136,17 @@ impl Accounts {
         if let Some(shock) = shocks.iter().find(|shock| excuses(now, shock, write)) {
             now.ledger.reach(("lost", write.is_send(), write.level > 0, shock.kind));
             return now.ledger.held(DL_17);
+        }
+
+        // Its copy may have been booked to a write that is like it, and that can spare one.
+        let kin = self.by_lineage.get(&Lineage::of(write)).into_iter().flatten().map(|other| &self.accounts[*other]);
+        let alike: Vec<_> = kin.filter(|other| other.copies > 0 && other.write.is_like(write)).collect();
+        let is_excused = |write: &Write| {
+            let shocks = lineup.shocks_since(write.stamp);
+            write.answered().is_none() || write.stores != Some(true) || shocks.iter().any(|s| excuses(now, s, write))
+        };
+        if alike.iter().any(|other| other.copies > 1 || is_excused(&other.write)) {
+            return;
         }
 
         let delayed = write.level > 0 && write.is_exhausted() != Some(true);

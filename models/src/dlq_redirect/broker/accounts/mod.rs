@@ -53,19 +53,21 @@ enum Lineage {
     Body(u64),
 }
 
-impl Accounts {
-    pub fn open(&mut self, write: Write) -> WriteId {
-        let lineage = match (write.key(), &write.source) {
+impl Lineage {
+    fn of(write: &Write) -> Lineage {
+        match (write.key(), &write.source) {
             (Some(key), _) => Lineage::Key(key.into()),
             (None, Source::Send(send)) => Lineage::Body(stable_hash(&send.body)),
             (None, Source::SendBack { original, .. }) => Lineage::Body(stable_hash(&original.body)),
-        };
-        let (id, kin) = (self.accounts.len(), self.by_lineage.entry(lineage).or_default());
-        let is_alike = |other: &&WriteId| {
-            let other = &self.accounts[**other].write;
-            (other.topic(), other.count_of_copy()) == (write.topic(), write.count_of_copy())
-        };
-        let repeats = kin.iter().take(MOST_WRITES_OF_A_MESSAGE).rfind(is_alike).copied();
+        }
+    }
+}
+
+impl Accounts {
+    pub fn open(&mut self, write: Write) -> WriteId {
+        let (id, kin) = (self.accounts.len(), self.by_lineage.entry(Lineage::of(&write)).or_default());
+        let mut earlier = kin.iter().copied().take(MOST_WRITES_OF_A_MESSAGE);
+        let repeats = earlier.rfind(|other| self.accounts[*other].write.is_like(&write));
         kin.push(id);
         if kin.len() == MOST_WRITES_OF_A_MESSAGE + 1 {
             kin.iter().filter(|other| **other != id).for_each(|other| self.accounts[*other].closed = true);

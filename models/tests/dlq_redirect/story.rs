@@ -1,0 +1,156 @@
+//! Writes the history of one master, one slave and one client.
+
+use std::sync::Arc;
+
+use lockstride_models::dlq_redirect::{BrokerChecker, Deployment};
+use lockstride_models::rocketmq::{
+    Answer, Code, DEFAULT_TOPIC, Frame, Kind, Locking, Message, Pull, Pulled, Queue, Receipt, Reply, Request,
+    SendMessage, address_of, property,
+};
+use lockstride_models::{ConnId, Entry, Event, Hop, Ledger, Level, NodeName, Time};
+
+pub const A0: NodeName = NodeName::fixed("a0");
+pub const A1: NodeName = NodeName::fixed("a1");
+const CLIENT: NodeName = NodeName::fixed("probe");
+pub const RETRY: &str = "%RETRY%g";
+pub const DLQ: &str = "%DLQ%g";
+
+/// The first in its queue, and number `place` in the log.
+pub fn message(key: &str, topic: &str, place: i64) -> Message {
+    let host = address_of(A0).unwrap();
+    Message {
+        queue: Queue::new(topic, "a", 0),
+        queue_offset: 0,
+        physical_offset: place * 100,
+        flag: 0,
+        sys_flag: 0,
+        born_time: 1,
+        born_host: host,
+        store_time: 1,
+        store_host: host,
+        reconsume_times: 0,
+        body: key.to_owned().into(),
+        properties: [(property::UNIQ_KEY, key)].into_iter().collect(),
+    }
+}
+
+pub fn copy_of(sent: &Message, topic: &str, offset: i64) -> Message {
+    Message { queue: Queue::new(topic, "a", 0), queue_offset: offset, physical_offset: offset * 100, ..sent.clone() }
+}
+
+pub struct Story {
+    checker: BrokerChecker,
+    ledger: Ledger,
+    now: Time,
+    events: u32,
+}
+
+impl Story {
+    pub fn new() -> Story {
+        Story::with(false)
+    }
+
+    pub fn synchronous() -> Story {
+        Story::with(true)
+    }
+
+    fn with(sends_wait: bool) -> Story {
+        let checker = BrokerChecker::new(Deployment {
+            processes: vec![A0, A1],
+            controller: false,
+            sends_wait,
+            topics: vec![],
+            lease: Time::secs(60),
+            delay_levels: vec![Time::secs(1)],
+            flush_period: Time::secs(5),
+            copy_period: Time::secs(60),
+            slave_read: false,
+            auto_create_topics: true,
+            auto_create_groups: true,
+            real_time: false,
+        });
+        Story { checker, ledger: Ledger::default(), now: Time::secs(1), events: 0 }
+    }
+
+    pub fn wait(&mut self, seconds: u64) {
+        self.now += Time::secs(seconds);
+    }
+
+    pub fn happen(&mut self, event: Event<Frame, ()>) {
+        self.events += 1;
+        self.ledger.judge(&mut self.checker, &Entry { id: self.events, at: self.now, event }, 0);
+    }
+
+    fn ask(&mut self, to: NodeName, request: Request) -> i32 {
+        let id = self.events as i32;
+        self.happen(Event::Delivered(Hop { conn: ConnId(1), from: CLIENT, to }, Arc::new(Frame::request(id, request))));
+        id
+    }
+
+    fn answer(&mut self, from: NodeName, id: i32, answer: Answer) {
+        self.happen(Event::Sent(Hop { conn: ConnId(1), from, to: CLIENT }, Arc::new(Frame::Answer { id, answer })));
+    }
+
+    /// The answer says that `sent` was `stored` there.
+    pub fn send(&mut self, to: NodeName, sent: &Message, stored: &Message, code: Code) {
+        let send = SendMessage {
+            producer_group: "p".into(),
+            queue: sent.queue.clone(),
+            default_topic: DEFAULT_TOPIC.into(),
+            default_queues: 1,
+            flag: sent.flag,
+            sys_flag: sent.sys_flag,
+            born_time: sent.born_time,
+            reconsume_times: Some(sent.reconsume_times),
+            max_reconsume_times: None,
+            properties: sent.properties.clone(),
+            body: sent.body.clone(),
+            batch: None,
+        };
+        let id = self.ask(to, Request::Send(Arc::new(send)));
+        let receipt =
+            Receipt { offset_id: stored.offset_id(), queue_id: 0, queue_offset: stored.queue_offset, unique_key: None };
+        self.answer(to, id, Answer { code, ..Answer::success(Kind::Send, Reply::Sent(receipt)) });
+    }
+
+    /// The topic's one queue holds these messages and no others.
+    pub fn read(&mut self, from: NodeName, topic: &str, messages: &[Message]) {
+        let pull = Pull {
+            group: "observer".into(),
+            queue: Queue::new(topic, "a", 0),
+            offset: 0,
+            max_messages: i32::MAX,
+            max_bytes: None,
+            commit: None,
+            hold_ms: None,
+            expression: Some("*".into()),
+            subscription_version: 0,
+        };
+        let id = self.ask(from, Request::Pull(pull));
+        let (end, messages) = (messages.len() as i64, messages.iter().cloned().map(Arc::new).collect());
+        let pulled = Pulled { next_offset: end, min_offset: 0, max_offset: end, suggested_broker: 0, messages };
+        let code = if end == 0 { Code::NOTHING_NEW } else { Code::SUCCESS };
+        self.answer(from, id, Answer { code, ..Answer::success(Kind::Pull, Reply::Pulled(pulled)) });
+    }
+
+    pub fn ask_for_lock(&mut self, client: &str) -> i32 {
+        let queues = [Queue::new("T", "a", 0)].into();
+        self.ask(A0, Request::Lock(Locking { client: client.into(), group: "g".into(), queues }))
+    }
+
+    pub fn answer_lock(&mut self, id: i32, granted: bool) {
+        let queues = granted.then(|| Queue::new("T", "a", 0)).into_iter().collect();
+        self.answer(A0, id, Answer::success(Kind::Lock, Reply::Locked(queues)));
+    }
+
+    /// Ends the run, and lists the MUST rules that broke, with their shapes.
+    pub fn broken(&mut self) -> Vec<(&str, &str)> {
+        self.happen(Event::Finished);
+        let broken = self.ledger.violations.iter().filter(|violation| violation.rule.level == Level::Must);
+        broken.map(|violation| (violation.rule.id, violation.shape.as_str())).collect()
+    }
+
+    pub fn checks(&self, rule: &str) -> u64 {
+        self.ledger.tallies.get(rule).map_or(0, |tally| tally.checks)
+    }
+}

@@ -15,6 +15,8 @@ pub struct Manner {
     /// By broker name, in the latest route.
     masters: BTreeMap<Name, NodeName>,
     rounds: BTreeMap<Place, Round>,
+    /// A send could have been for any of several copies, so the rounds no longer tell what the consumer did.
+    muddled: bool,
 }
 
 /// A failed call, and what has been done about it.
@@ -58,14 +60,14 @@ impl Now<'_> {
             Breach::new(format!("a {what} of {due}"), format!("it was {gap}")).because([round.event])
         });
     }
-
-    /// Whether each step that a consumer tries is sure to show on the wire.
-    fn shows_all(&self) -> bool {
-        self.weather < Weather::Rough
-    }
 }
 
 impl Manner {
+    /// Whether each step that the consumer tries is sure to show on the wire.
+    fn sees_all(&self, now: &Now) -> bool {
+        now.weather < Weather::Rough && !self.muddled
+    }
+
     pub fn routed(&mut self, route: &Route) {
         for (name, broker) in &route.brokers {
             let master = broker.addresses.get(&MASTER_ID).copied().and_then(node_at);
@@ -83,12 +85,13 @@ impl Manner {
     }
 
     pub fn delivered(&mut self, now: &mut Now, message: &Message, delivery: &Delivery) {
+        let sees_all = self.sees_all(now);
         let round = self.rounds.get_mut(&place(message));
         let (counter, shape) = match &round {
-            Some(round) => (round.next_counter.filter(|_| now.shows_all()), "counter after a failed handover"),
-            None => (Some(message.reconsume_times).filter(|_| now.shows_all()), "counter of a pulled message"),
+            Some(round) => (round.next_counter, "counter after a failed handover"),
+            None => (Some(message.reconsume_times), "counter of a pulled message"),
         };
-        if let Some(counter) = counter {
+        if let Some(counter) = counter.filter(|_| sees_all) {
             now.expect(delivery.counter == counter, shape, || {
                 let expected = format!("counter {counter} for {}", describe(message));
                 Breach::new(expected, format!("counter {}", delivery.counter))
@@ -97,7 +100,7 @@ impl Manner {
         let Some(round) = round else { return };
         round.next_counter = Some(delivery.counter);
         match round.step {
-            _ if !now.shows_all() => {}
+            _ if !sees_all => {}
             Step::Failed | Step::SentBack => {
                 let (missing, shape) = match round.step {
                     Step::Failed => ("a send-back", "calls again with no handover"),
@@ -133,7 +136,7 @@ impl Manner {
 
     pub fn sent_back(&mut self, now: &mut Now, message: &Message, back: &SendBack, to: NodeName, budget: i32) {
         let Some(round) = self.rounds.get_mut(&place(message)) else { return };
-        if let Some(&master) = self.masters.get(&message.queue.broker).filter(|_| now.shows_all()) {
+        if let Some(&master) = self.masters.get(&message.queue.broker).filter(|_| now.weather < Weather::Rough) {
             now.expect(to == master, "send-back to a slave", || {
                 Breach::new(format!("a send-back to the master, {master}"), format!("it went to {to}"))
             });
@@ -150,12 +153,13 @@ impl Manner {
 
     /// Unless `surely`, the send may have been for another copy of the message.
     pub fn published(&mut self, now: &mut Now, message: &Message, surely: bool) {
+        self.muddled |= !surely;
+        let sees_all = self.sees_all(now);
         // One timeout may close the connection, and so cut short every other handover that waits there.
         let lone = self.rounds.len() == 1;
         let Some(round) = self.rounds.get_mut(&place(message)) else { return };
-        round.alone &= surely;
         match round.step {
-            _ if !now.shows_all() || !surely => {}
+            _ if !sees_all => {}
             Step::Failed => now.expect(false, "publication with no send-back", || {
                 let expected = format!("a send-back of {} first", describe(message));
                 Breach::new(expected, "a send to the retry topic").because([round.event])

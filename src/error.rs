@@ -39,7 +39,7 @@ impl From<StoreError> for Error {
     fn from(error: StoreError) -> Error {
         match error {
             StoreError::Write(..) => Error::Harness(error.to_string()),
-            StoreError::Read(..) | StoreError::Content(..) => Error::Input(error.to_string()),
+            StoreError::Read(..) | StoreError::Content(..) | StoreError::Format(..) => Error::Input(error.to_string()),
         }
     }
 }

@@ -20,6 +20,8 @@ pub enum StoreError {
     Write(PathBuf, io::Error),
     #[error("{} is not a {} file: {}", .0.display(), .1, .2)]
     Content(PathBuf, &'static str, String),
+    #[error("{} has format {}, which needs a newer Lockstride; this one reads format {FORMAT}", .0.display(), .1)]
+    Format(PathBuf, u32),
 }
 
 /// Writes the whole file or leaves the old one, even if the disk is full or we are killed.
@@ -66,11 +68,13 @@ pub fn parse<T: DeserializeOwned>(text: &str, path: &Path, what: &'static str) -
     }
     let text = text.trim_start_matches('\u{feff}');
     let wrong = |problem: String| StoreError::Content(path.into(), what, problem);
-    let Versioned { format } = serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
-    if format != FORMAT {
-        return Err(wrong(format!("it has format {format}, and this Lockstride reads format {FORMAT}")));
+    let unreadable = |error: serde_json::Error| {
+        wrong(if error.is_eof() { format!("it is cut off at line {}", error.line()) } else { error.to_string() })
+    };
+    match serde_json::from_str(text).map_err(unreadable)? {
+        Versioned { format: FORMAT } => serde_json::from_str(text).map_err(unreadable),
+        Versioned { format } => Err(StoreError::Format(path.into(), format)),
     }
-    serde_json::from_str(text).map_err(|error| wrong(error.to_string()))
 }
 
 /// `path` is the folder given to `--out`, or the result file itself.

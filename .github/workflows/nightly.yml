@@ -99,3 +99,29 @@ jobs:
           name: result
           path: result.json
           overwrite: true
+
+  conformance:
+    needs: build
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          name: lockstride
+      - name: Judge every bundled real target
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          chmod +x lockstride
+          LOCKSTRIDE=./lockstride nightly/matrix.sh matrix
+      - if: ${{ !cancelled() }}
+        run: cat docs/conformance.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: conformance
+          path: |
+            matrix
+            docs/conformance.md
+          overwrite: true

@@ -7,9 +7,15 @@ use crate::rocketmq::adapter::{Delivery, Reply};
 use crate::rocketmq::{Code, Message, Name, RETRY_PREFIX, property};
 use crate::{Breach, EventId};
 
+const UNSEEN: &str = "too few calls: handed over with no failed call";
+
 /// One group's messages, by identity.
 #[derive(Default)]
-pub struct Budget(BTreeMap<Name, Career>);
+pub struct Budget {
+    careers: BTreeMap<Name, Career>,
+    /// Those of which a copy was handed over although no call for it had failed, and the first such handover.
+    unseen: BTreeMap<Name, EventId>,
+}
 
 /// The calls for all copies of one message.
 struct Career {
@@ -47,7 +53,7 @@ fn kind_of(budget: i32) -> &'static str {
 
 impl Budget {
     pub fn is_failing(&self, message: &Message) -> bool {
-        self.0.get(&identity(message)).is_some_and(|career| career.failing)
+        self.careers.get(&identity(message)).is_some_and(|career| career.failing)
     }
 
     pub fn delivered(&mut self, now: &mut Now, message: &Message, delivery: &Delivery, budget: Option<i32>) {
@@ -60,7 +66,7 @@ impl Budget {
                 Breach::new(expected, format!("it sees topic {}", delivery.topic))
             });
         }
-        let career = self.0.entry(identity(message)).or_insert_with(|| Career {
+        let career = self.careers.entry(identity(message)).or_insert_with(|| Career {
             origin: describe(message),
             budget,
             spent: message.reconsume_times,
@@ -81,32 +87,49 @@ impl Budget {
     }
 
     pub fn consumed(&mut self, message: &Message) {
-        if let Some(career) = self.0.get_mut(&identity(message)) {
+        if let Some(career) = self.careers.get_mut(&identity(message)) {
             (career.budget, career.failing) = (None, false);
         }
     }
 
     pub fn failed(&mut self, message: &Message, reply: &Reply) {
-        if let Some(career) = self.0.get_mut(&identity(message)) {
+        if let Some(career) = self.careers.get_mut(&identity(message)) {
             career.failing = true;
             career.budget.take_if(|_| reply.counter.is_some() || reply.delay_level.is_some_and(|level| level < 0));
         }
     }
 
+    pub fn handed_over_unseen(&mut self, now: &Now, message: &Message) {
+        self.unseen.entry(identity(message)).or_insert(now.id);
+    }
+
     /// A broker that is set up to refuse is as good as a fault. A request that is wrong in itself is no excuse.
     pub fn refused(&mut self, message: &Message, code: Code) {
-        if let Some(career) = self.0.get_mut(&identity(message)) {
+        if let Some(career) = self.careers.get_mut(&identity(message)) {
             career.budget.take_if(|_| [Code::NO_PERMISSION, Code::NO_GROUP, Code::NO_TOPIC].contains(&code));
         }
     }
 
     pub fn dead_lettered(&mut self, now: &mut Now, message: &Message) {
-        let Some(career) = self.0.get_mut(&identity(message)) else { return };
+        let (rule, calm) = (now.headings.budget, now.weather == Weather::Calm);
+        let unseen = self.unseen.remove(&identity(message));
+        let Some(career) = self.careers.get_mut(&identity(message)) else {
+            if unseen.is_some() && calm {
+                now.ledger.broke(rule, UNSEEN, || {
+                    let observed = format!("it is in {} with no call at all", message.queue);
+                    Breach::new("a call before a message is given up", observed).because(unseen)
+                });
+            }
+            return;
+        };
         now.ledger.reach(("dead letter", career.calls.min(4), now.weather));
-        if let Some(budget) = career.budget.take().filter(|_| now.weather == Weather::Calm) {
-            let shape = format!("too few calls under {}", kind_of(budget));
-            now.ledger.expect(now.headings.budget, career.calls == career.calls_due(budget), &shape, || {
-                career.breach(budget, format!("it is in {} after {} calls", message.queue, career.calls))
+        if let Some(budget) = career.budget.take().filter(|_| calm) {
+            let shape =
+                if unseen.is_some() { UNSEEN.into() } else { format!("too few calls under {}", kind_of(budget)) };
+            now.ledger.expect(rule, career.calls == career.calls_due(budget), &shape, || {
+                career
+                    .breach(budget, format!("it is in {} after {} of them", message.queue, career.calls))
+                    .because(unseen)
             });
         }
     }

@@ -121,6 +121,9 @@ impl Process {
                 let Some(message) = self.in_log.get(&(hop.to.family().into(), back.physical_offset)) else {
                     return self.manner.sent_back_astray(now, back, hop.to);
                 };
+                if !self.failed.get(&identity(message)).is_some_and(|copies| copies.contains_key(&place(message))) {
+                    group.budget.handed_over_unseen(now, message);
+                }
                 self.manner.sent_back(now, message, back, hop.to, self.budget());
                 Asked::Handover(vec![message.clone()])
             }

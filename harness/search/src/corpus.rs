@@ -36,7 +36,8 @@ struct Lead {
 impl Lead {
     /// Each case built on a lead reaches its feature again, so a lead fades as it is followed.
     fn promise(&self, hits: &Hits) -> f64 {
-        1.0 / f64::from(hits.of(self.feature).max(1))
+        let worth = if self.spot.is_some() { 1.0 } else { 0.2 };
+        worth / f64::from(hits.of(self.feature).max(1))
     }
 }
 

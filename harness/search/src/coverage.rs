@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// Features share a table of fixed size, so that memory does not grow with the runs.
 const SLOTS: usize = 1 << 17;
-/// What happens later than this after a setback is not taken for a reaction to it.
-const REACTION_TIME: Time = Time::secs(40);
+/// A request is taken for a reaction to a setback if it comes this soon, or is the next of the kind that failed.
+const REACTION_TIME: Time = Time::secs(4);
 
 /// Something that a run can reach: a model state, a rule's condition under a fault, or a reaction to a setback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,8 +43,8 @@ pub fn features(ledger: &Ledger, gists: &[Gist]) -> BTreeMap<Feature, Option<usi
                 setback = Some(gist);
                 reactions.clear();
             }
-            Happening::Request | Happening::OneWayRequest | Happening::Note if reactions.insert(gist.kind) => {
-                let cause = setback.filter(|setback| gist.at - setback.at < REACTION_TIME);
+            Happening::Request | Happening::OneWayRequest if reactions.insert(gist.kind) => {
+                let cause = setback.filter(|setback| setback.kind == gist.kind || gist.at - setback.at < REACTION_TIME);
                 let feature = Feature::of((cause.map(|cause| (cause.what, cause.kind)), gist.kind));
                 features.entry(feature).or_insert(Some(index));
             }

@@ -6,11 +6,12 @@ use lockstride_engine::random::{Rng, Stream};
 use lockstride_engine::{Case, Step};
 use lockstride_models::Time;
 
-use crate::Space;
 use crate::space::{any_scale, one_of};
 use crate::spot::Spot;
+use crate::{Space, chain};
 
-const MOST_STEPS: usize = 40;
+const MOST_STEPS: usize = 60;
+const MOST_CHAINS: usize = 4;
 /// How long after its lead a change may come, and how long the faults then have to work.
 const REACH: Time = Time::secs(40);
 
@@ -32,14 +33,15 @@ pub fn mutate(space: &Space, mut case: Case, lead: Option<Spot>, stream: &mut St
 /// Keeps what led to `spot`, and makes something else go wrong there.
 fn carry_on(space: &Space, case: &mut Case, spot: &Spot, stream: &mut Stream) {
     case.steps.retain(|step| step.at <= spot.since || !step.is_fault() || stream.random());
-    let strike = one_of(&spot.strikes(space), stream).filter(|_| stream.random_ratio(2, 3)).cloned();
-    let extras = stream.random_range(usize::from(strike.is_none())..=2);
-    if let Some(mut strike) = strike {
-        if stream.random_ratio(1, 3) {
-            strike.fields.insert("times".into(), stream.random_range(2..=6).into());
-        }
-        case.steps.push(strike);
+    let strikes = spot.is_request() && stream.random_ratio(2, 3);
+    if strikes {
+        case.steps.extend(chain::starting_at(space, spot, stream));
     }
+    if stream.random() {
+        let chains = stream.random_range(1..=MOST_CHAINS);
+        case.steps.extend(chain::several(space, chains, spot.since, spot.since + REACH / 2, stream));
+    }
+    let extras = stream.random_range(0..=2) + usize::from(!strikes);
     for _ in 0..extras {
         let after = if stream.random() { Time::ZERO } else { any_scale(REACH, stream) };
         case.steps.extend(space.extra_step(stream, |_| true).map(|step| spot.then(after, step)));

@@ -4,6 +4,7 @@
 //! number of threads. It knows no suite: it draws from a suite's search files, and reads histories through
 //! [`lockstride_engine::Gist`]. [`shrink`] then reduces a case that failed.
 
+mod chain;
 mod corpus;
 mod coverage;
 mod guided;

@@ -36,7 +36,7 @@ impl Strategy {
     /// The turns of the default search.
     pub const SHARED: &[Strategy] = {
         use Strategy::*;
-        &[Swarm, Guided, Sweep, Guided, Swarm, Guided, Guided, Guided]
+        &[Swarm, Guided, Sweep, Swarm, Guided, Swarm, Guided, Guided]
     };
 }
 
@@ -101,7 +101,8 @@ pub struct Search<'s> {
 
 impl<'s> Search<'s> {
     /// Goes on from `memory`, less what no longer fits `spaces`. Nothing if there is no space or no strategy.
-    pub fn new(spaces: Vec<Space<'s>>, options: Options, mut memory: Memory) -> Option<Self> {
+    pub fn new(mut spaces: Vec<Space<'s>>, options: Options, mut memory: Memory) -> Option<Self> {
+        Space::pool_requests(&mut spaces);
         let fits = |case: &Case| spaces.iter().any(|space| space.holds(case) && space.suite.check(case).is_ok());
         memory.corpus.retain(fits);
         memory.sweep.take_if(|sweep| !fits(&sweep.base));

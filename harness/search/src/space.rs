@@ -11,9 +11,10 @@ use lockstride_models::Time;
 use serde_json::Value;
 
 use crate::shrink::without_refused_steps;
+use crate::spot::Spot;
 
 /// Enough draws from a step to meet each of its choices.
-const SAMPLES: usize = 400;
+const SAMPLES: usize = 200;
 
 /// The cases that one scenario file allows.
 pub struct Space<'s> {
@@ -24,12 +25,18 @@ pub struct Space<'s> {
     pub(crate) templates: Vec<Template>,
     /// The kinds of step that the file uses.
     actions: BTreeSet<String>,
+    /// The kinds of request that its faults name.
+    requests: BTreeSet<String>,
+    /// The same for all the files of its role.
+    pooled_requests: BTreeSet<String>,
     /// The error codes that the file gives to each kind of request, and under `None` to any.
     codes: BTreeMap<Option<String>, BTreeSet<i64>>,
 }
 
 pub(crate) struct Template {
     pub is_fault: bool,
+    /// A fault on nodes or links, and not on one kind of request.
+    pub is_outage: bool,
     /// The fewest steps that the file draws from it.
     pub least: usize,
     /// Whether the file leaves their number open.
@@ -53,24 +60,41 @@ impl<'s> Space<'s> {
     pub fn new(suite: &'s dyn Suite, scenario: Scenario, real_time: bool) -> Result<Self, Diagnostic> {
         let mut stream = random::stream(0, "samples");
         let (mut templates, mut actions, mut codes) = (vec![], BTreeSet::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        let mut requests = BTreeSet::new();
         for index in 0..scenario.file.steps.len() {
             let least = scenario.draw_repeats(index, &mut Least, real_time)?;
-            let mut template = Template { is_fault: true, least, varies: false };
+            let mut template = Template { is_fault: true, is_outage: true, least, varies: false };
             for _ in 0..SAMPLES {
                 let repeats = scenario.draw_repeats(index, &mut stream, real_time)?;
                 template.varies |= repeats != least;
                 template.least = template.least.min(repeats);
                 let step = scenario.draw_step(index, &mut stream, real_time)?;
                 template.is_fault &= step.is_fault();
+                let request = step.fields.get("request").and_then(Value::as_str).map(String::from);
+                template.is_outage &= step.is_fault() && request.is_none();
+                requests.extend(request.clone().filter(|_| step.is_fault()));
                 if step.action == "error" {
-                    let request = step.fields.get("request").and_then(Value::as_str).map(String::from);
                     codes.entry(request).or_default().extend(step.fields.get("code").and_then(Value::as_i64));
                 }
                 actions.insert(step.action);
             }
             templates.push(template);
         }
-        Ok(Space { suite, scenario, real_time, templates, actions, codes })
+        Ok(Space { suite, scenario, real_time, templates, actions, requests, pooled_requests: BTreeSet::new(), codes })
+    }
+
+    /// The requests that can fail, and their codes, are facts about the servers, so the files of one role pool them.
+    pub(crate) fn pool_requests(spaces: &mut [Space]) {
+        let role = |space: &Space| (space.scenario.suite, space.scenario.role);
+        let known: Vec<_> =
+            spaces.iter().map(|space| (role(space), space.requests.clone(), space.codes.clone())).collect();
+        for space in spaces {
+            let own = role(space);
+            for (_, requests, codes) in known.iter().filter(|(role, ..)| *role == own) {
+                space.pooled_requests.extend(requests.iter().cloned());
+                codes.iter().for_each(|(request, codes)| space.codes.entry(request.clone()).or_default().extend(codes));
+            }
+        }
     }
 
     /// Whether `case` came from here.
@@ -85,6 +109,12 @@ impl<'s> Space<'s> {
     /// Only the file knows which codes a server could give; any other might be a lie that no client survives.
     pub(crate) fn error_codes(&self, request: &str) -> BTreeSet<i64> {
         [None, Some(request.into())].iter().filter_map(|key| self.codes.get(key)).flatten().copied().collect()
+    }
+
+    /// The next request of some kind that a file has a fault for, most likely this file.
+    pub(crate) fn next_request(&self, since: Time, stream: &mut Stream) -> Option<Spot> {
+        let kinds = if stream.random_ratio(1, 3) { &self.requests } else { &self.pooled_requests };
+        one_of(&Vec::from_iter(kinds), stream).map(|kind| Spot::first_request(kind, since))
     }
 
     /// What the file gives for a seed, as `run` would draw it.

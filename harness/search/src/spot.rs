@@ -13,7 +13,7 @@ const OUTAGE: Time = Time::secs(5);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Spot {
-    /// The whole second in which it happens. Counting starts here.
+    /// Counting starts here: for an event that has been seen, at the whole second before it.
     pub since: Time,
     /// As a trigger names it.
     event: SmolStr,
@@ -24,10 +24,16 @@ pub struct Spot {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Request {
+    /// Absent if the request has not been seen, and may take any link.
+    link: Option<Link>,
+    answered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Link {
     from: NodeName,
     to: NodeName,
-    nth_on_link: u32,
-    answered: bool,
+    nth: u32,
 }
 
 impl Spot {
@@ -43,13 +49,24 @@ impl Spot {
         let alike = gists[..=index].iter().rev().take_while(|earlier| earlier.at >= since).filter(|earlier| {
             earlier.kind == gist.kind && (earlier.what == gist.what || earlier.is_request() && gist.is_request())
         });
-        let request = gist.link.filter(|_| gist.is_request()).map(|(from, to)| Request {
-            from,
-            to,
-            nth_on_link: alike.clone().filter(|earlier| earlier.link == gist.link).count() as u32,
-            answered: gist.what == Happening::Request,
-        });
+        let nth = alike.clone().filter(|earlier| earlier.link == gist.link).count() as u32;
+        let link = gist.link.map(|(from, to)| Link { from, to, nth });
+        let request = gist.is_request().then_some(Request { link, answered: gist.what == Happening::Request });
         Some(Spot { since, event, nth: alike.count() as u32, request })
+    }
+
+    /// The first request of this kind from then on.
+    pub fn first_request(kind: &str, since: Time) -> Spot {
+        Spot { since, event: kind.into(), nth: 1, request: Some(Request { link: None, answered: true }) }
+    }
+
+    pub fn next_of_its_kind(self) -> Spot {
+        let request = self.request.map(|request| Request { link: None, ..request });
+        Spot { nth: self.nth.saturating_add(1), request, ..self }
+    }
+
+    pub fn is_request(&self) -> bool {
+        self.request.is_some()
     }
 
     /// Makes `step` happen this long after the event.
@@ -61,9 +78,12 @@ impl Spot {
     /// Each way that the space has to make this request fail: lose it, lose its answer, or answer with an error.
     pub fn strikes(&self, space: &Space) -> Vec<Step> {
         let Some(request) = &self.request else { return vec![] };
-        let mut aim = json!({ "request": self.event, "from": request.from, "to": request.to });
-        if request.nth_on_link > 1 {
-            aim["nth"] = request.nth_on_link.into();
+        let (mut aim, nth) = match request.link {
+            Some(Link { from, to, nth }) => (json!({ "request": self.event, "from": from, "to": to }), nth),
+            None => (json!({ "request": self.event }), self.nth),
+        };
+        if nth > 1 {
+            aim["nth"] = nth.into();
         }
         let mut strikes = vec![self.step("lose-request", aim.clone())];
         if request.answered {
@@ -77,10 +97,16 @@ impl Spot {
         strikes
     }
 
+    /// Resets the connection while this request is on its way, if the space has resets.
+    pub fn reset(&self, space: &Space) -> Option<Step> {
+        let links = self.request.as_ref()?.link.map(|Link { from, to, .. }| json!({ "from": from, "to": to }));
+        space.uses("reset").then(|| self.then(Time::ZERO, self.step("reset", links.unwrap_or_default())))
+    }
+
     /// Each way that the space has to take the server away while this request is on its way: it crashes, or another
     /// of its family among `nodes` takes over.
     pub fn failovers(&self, space: &Space, nodes: &[NodeName]) -> Vec<Step> {
-        let Some(Request { to: server, .. }) = self.request else { return vec![] };
+        let Some(Request { link: Some(Link { to: server, .. }), .. }) = self.request else { return vec![] };
         let heirs = nodes.iter().filter(|node| **node != server && node.family() == server.family());
         let promotions = heirs.flat_map(|heir| [json!({ "node": heir }), json!({ "node": heir, "lose-tail": true })]);
         let crash = self.step("crash", json!({ "node": server, "for": OUTAGE }));

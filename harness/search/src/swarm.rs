@@ -8,10 +8,11 @@ use lockstride_engine::random::{self, Rng, Stream};
 use lockstride_engine::template::Chooser;
 use lockstride_models::{Time, stable_hash};
 
-use crate::Space;
 use crate::space::{any_scale, one_of};
+use crate::{Space, chain};
 
 const MOST_FAULTS: usize = 10;
+const MOST_CHAINS: usize = 8;
 const LONGEST_BURST: Time = Time::secs(40);
 
 pub fn draw(space: &Space, seed: u64) -> Option<Case> {
@@ -29,7 +30,8 @@ pub fn draw(space: &Space, seed: u64) -> Option<Case> {
         let repeats = (0..draws).map(|_| scenario.draw_repeats(index, &mut stream, real_time).ok());
         templates.extend(std::iter::repeat_n(index, repeats.sum::<Option<usize>>()?.max(template.least)));
     }
-    let faults = stream.random_range(1..=MOST_FAULTS);
+    let chains = if stream.random_ratio(2, 3) { stream.random_range(1..=MOST_CHAINS) } else { 0 };
+    let faults = if chains == 0 { stream.random_range(1..=MOST_FAULTS) } else { stream.random_range(0..=2) };
     templates.extend((0..faults).filter_map(|_| one_of(&faults_on, &mut stream)));
     for index in templates {
         let mut skewed = Skewed { stream: &mut stream, bias: stable_hash(&(seed, index)) };
@@ -38,6 +40,7 @@ pub fn draw(space: &Space, seed: u64) -> Option<Case> {
     if stream.random() {
         gather_faults(&mut case, &mut stream);
     }
+    case.steps.extend(chain::several(space, chains, Time::ZERO, case.duration / 2, &mut stream));
     space.tidy(case)
 }
 

@@ -7,7 +7,7 @@ use super::{Client, ClientMutant};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mishap {
-    /// The server is in trouble: code 1, 2 or 14.
+    /// Code 1 or 14. A healthy slave answers with code 2, so that would take no fault of its own.
     Error,
     Timeout,
     ConnectionLost,
@@ -16,9 +16,7 @@ enum Mishap {
 impl Mishap {
     fn of(response: &Response) -> Option<Mishap> {
         match response {
-            Ok(answer) => {
-                [Code::SYSTEM_ERROR, Code::BUSY, Code::UNAVAILABLE].contains(&answer.code).then_some(Mishap::Error)
-            }
+            Ok(answer) => [Code::SYSTEM_ERROR, Code::UNAVAILABLE].contains(&answer.code).then_some(Mishap::Error),
             Err(Silence::Timeout) => Some(Mishap::Timeout),
             Err(Silence::ConnectionLost) => Some(Mishap::ConnectionLost),
         }

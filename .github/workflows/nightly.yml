@@ -61,6 +61,7 @@ jobs:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
           TIME: ${{ inputs.time || '4h' }}
         run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           chmod +x lockstride
           ./lockstride fuzz reference rocketmq-java rocketmq-go rocketmq-rust \
             --for "$TIME" --shard "$SHARD" --known bundled --out out

@@ -33,7 +33,7 @@ pub struct Finding {
     pub history: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stderr: Option<String>,
-    /// The steps in words.
+    /// The topology and the steps in words.
     pub script: Vec<String>,
     /// What the file at `case` holds.
     pub saved_case: Value,

@@ -8,7 +8,7 @@ use crate::view::lanes;
 use crate::{Finding, Results, Status, TargetResult, Verdict};
 
 const FIRST_LANE: usize = 110;
-const LANE_GAP: usize = 120;
+const LANE_GAP: usize = 160;
 const FIRST_ROW: usize = 56;
 const ROW_HEIGHT: usize = 28;
 /// Of the diagram's monospaced text, in tenths of a pixel.

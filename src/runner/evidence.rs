@@ -65,7 +65,7 @@ impl Witness<'_> {
             case,
             history,
             stderr,
-            script: self.case.steps.iter().map(ToString::to_string).collect(),
+            script: self.script(),
             saved_case: serde_json::json!(saved),
             events: self.events_around(violation),
             broken_at: violation.event,
@@ -108,6 +108,12 @@ impl Witness<'_> {
                 command(&["run", target, "--scenario", &self.case.scenario, "--seed", &seed, "--seeds", "1"], run)
             }
         }
+    }
+
+    fn script(&self) -> Vec<String> {
+        let topology = &self.case.topology;
+        let topology = (!topology.is_empty()).then(|| format!(" topology  {}", serde_json::json!(topology)));
+        topology.into_iter().chain(self.case.steps.iter().map(ToString::to_string)).collect()
     }
 
     fn history(&self) -> String {

@@ -12,6 +12,8 @@ use rustix::time::{ClockId, clock_gettime};
 use super::Entrant;
 use super::entrant::HostKind;
 
+const MOST_JOBS: usize = 1024;
+
 /// The seats of the rigs that exist. Each seat has its own CPU as far as they go, also across tests run side by side.
 static SEATS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
@@ -22,7 +24,7 @@ pub(crate) struct Rig {
 
 /// Calls `work` in this many threads, or in one for each CPU, and waits for them all.
 pub(crate) fn side_by_side(jobs: Option<usize>, work: impl Fn(&mut Rig) + Sync) {
-    let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).min(MOST_JOBS);
     let job = || work(&mut Rig::new());
     std::thread::scope(|scope| {
         (1..jobs).for_each(|_| drop(scope.spawn(job)));

@@ -81,6 +81,7 @@ impl Model<Frame, Note> for Checker {
             Event::Fault(Fault::Promote { .. }, _) => now.logs.broker_failed(),
             Event::Down(node) if address_of(*node).is_some() => now.logs.broker_failed(),
             Event::Down(node) => group.went_down(now, *node),
+            Event::Healed => group.progress.healed(now.at),
             Event::Aborted(how) => return judge_abort(now, &group.consumers, *how),
             Event::Finished => {
                 group.look_over(now, true);

@@ -40,6 +40,12 @@ impl Logs {
         self.queues.get_mut(queue).expect("just inserted")
     }
 
+    /// A message of the topic that `wanted` accepts and no client has settled.
+    pub fn unsettled(&self, topic: &str, wanted: impl Fn(&Message) -> bool) -> Option<&Record> {
+        let logs = self.queues.iter().filter(|(queue, _)| queue.topic == topic);
+        logs.flat_map(|(_, log)| log.reliable_from(0)).find(|record| !record.settled && wanted(&record.message))
+    }
+
     pub fn stored(&mut self, message: &Arc<Message>, stored: Stamp) {
         self.complete = true;
         self.of(&message.queue).add(message, stored);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::buffer::{State, manner_of};
 use super::calls::LONG_CALL;
+use super::client::Client;
 use super::consumer::Consumer;
 use super::hold::Hold;
 use super::routes::{master_in, readable};
@@ -23,6 +24,8 @@ pub struct Progress {
     made_up_members: BTreeSet<Name>,
     /// Until when made-up clients hold queues.
     made_up_locks: BTreeMap<Queue, Time>,
+    /// When the scenario gave back whatever routes and permissions it had withheld.
+    healed: Option<Time>,
 }
 
 impl Progress {
@@ -33,6 +36,10 @@ impl Progress {
             (_, Some((_, changed))) => *changed = at,
             (_, None) => {}
         }
+    }
+
+    pub fn healed(&mut self, at: Time) {
+        self.healed = Some(at);
     }
 
     pub fn members_changed(&mut self, at: Time) {
@@ -62,9 +69,34 @@ impl Progress {
         now.scene.calm_from().max(*changed).max(self.members_changed).max(locked)
     }
 
+    /// No member has so much as asked for a queue. Returns whether a message waits for one.
+    fn judge_inaction(&self, now: &mut Now, client: &Client) -> bool {
+        let Some(record) = now.logs.unsettled(&client.settings.topic, |message| client.subscribes_to(message)) else {
+            return false;
+        };
+        let (message, stored, patience) = (&record.message, record.stored, client.patience(now.scene));
+        let from = self.healed.unwrap_or(Time::NEVER).max(self.members_changed).max(stored.at);
+        if now.at > from + patience {
+            let shape =
+                if client.routes.main.asked.is_some() { "never asks for a queue" } else { "never asks for a route" };
+            now.ledger.broke(OR_41, shape, || {
+                Breach::new(
+                    format!("{} offset {} is delivered within {patience}", message.queue, message.queue_offset),
+                    format!("nothing has been in the way since {from}, and {} {shape}", client.node),
+                )
+                .kind(BreachKind::NoProgress)
+                .because([stored.id, client.started.id])
+            });
+        }
+        true
+    }
+
     /// `members` are the running consumers of one group and topic. `finished` is set for the last look of a run.
     pub fn judge(&self, now: &mut Now, members: &[&Consumer], finished: bool) {
         let Some(first) = members.first().map(|member| &member.client) else { return };
+        if members.iter().all(|member| member.holds.is_empty()) && self.judge_inaction(now, first) {
+            return;
+        }
         let (at, lease) = (now.at, now.scene.broker_lease);
         for topic in [&first.settings.topic, &first.retry_topic] {
             let Some((route, _)) = self.routes.get(topic) else { continue };

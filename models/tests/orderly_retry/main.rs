@@ -167,6 +167,17 @@ fn a_deadline_runs_from_the_end_of_the_last_fault() {
 }
 
 #[test]
+fn a_consumer_that_never_goes_for_a_queue_makes_no_progress() {
+    let mut story = Story::new(false);
+    story.note(Fact::Stored { node: BROKER, message: message(0), cause: Cause::Step });
+    story.start(None, &[]);
+    story.event(Event::Healed);
+    story.wait(171_000);
+    story.event(Event::Finished);
+    assert_eq!(story.failures(), ["OR-41: never asks for a queue"]);
+}
+
+#[test]
 fn a_crash_breaks_progress_once_the_client_consumes() {
     let mut starting = Story::new(false);
     starting.start(None, &[]);

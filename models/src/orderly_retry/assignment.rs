@@ -152,7 +152,7 @@ impl Consumer {
             }
             let ours = membership.share.iter().filter(|queue| queue.topic == *topic);
             let mut lockable = ours.filter(|queue| master_in(route, &queue.broker).is_some());
-            let untaken = lockable.find(|queue| self.holds.get(*queue).is_none_or(|hold| !hold.is_sought()));
+            let untaken = lockable.find(|queue| self.holds.get(*queue).is_none_or(|hold| !hold.is_sought(now)));
             let strays =
                 self.holds.values().filter(|hold| hold.queue.topic == *topic && hold.is_overstayed(now, period));
             let stray = strays.map(|hold| &hold.queue).find(|queue| !membership.includes(client, queue));
@@ -175,9 +175,10 @@ impl Consumer {
 }
 
 impl Hold {
-    /// The client has the queue, is trying to get it, or has yet to finish giving it up.
-    fn is_sought(&self) -> bool {
-        self.lock.asked.is_some_and(|asked| self.lock.unlocked.is_none_or(|unlock| unlock.id < asked.id))
+    /// The client has the queue or is trying to get it, or has only just unlocked it, as after pull result 21.
+    fn is_sought(&self, now: &Now) -> bool {
+        let undone = |unlock: Stamp, asked: Stamp| unlock.id > asked.id && now.overdue(unlock.at, NOTICE_WITHIN);
+        self.lock.asked.is_some_and(|asked| self.lock.unlocked.is_none_or(|unlock| !undone(unlock, asked)))
     }
 
     /// The client has renewed the lock lately, although no call has kept it from unlocking.

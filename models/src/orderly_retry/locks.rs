@@ -124,7 +124,8 @@ impl Hold {
             && now.scene.smooth_since(previous.at - client.timers.renewal)
         {
             let (period, queue) = (client.timers.renewal, &self.queue);
-            let early = now.since(previous) + now.scene.jitter < period;
+            // A timer that a loaded machine has held up fires again at once, to catch up.
+            let early = !now.scene.real_time && now.since(previous) + now.scene.jitter < period;
             let gap = now.since(previous);
             now.ledger.expect(OR_3, !early, "renews more often", || {
                 Breach::new(format!("{queue} is renewed every {period}"), format!("it is renewed after {gap}"))

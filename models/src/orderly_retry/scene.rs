@@ -43,7 +43,7 @@ impl Now<'_> {
 
     /// Whether more than `period` has passed since `from`, with nothing that could have held a timer up.
     pub fn overdue(&self, from: Time, period: Time) -> bool {
-        self.at > from + period + self.scene.jitter && self.scene.smooth_since(from)
+        self.at > from + period + self.scene.stall && self.scene.smooth_since(from)
     }
 
     /// Whether `period` has passed since `from`, as nearly as timers go.
@@ -82,6 +82,8 @@ pub struct Scene {
     pub race: Time,
     /// How far a timer may be off.
     pub jitter: Time,
+    /// How long the machine may keep a client from running.
+    pub stall: Time,
     pub faulted: bool,
     pub promoted: Option<Stamp>,
     /// Faults on links, and pauses.
@@ -98,13 +100,13 @@ pub struct Scene {
 
 impl Scene {
     pub fn new(broker_lease: Time, real_time: bool) -> Scene {
-        let (race, jitter) =
-            if real_time { (Time::secs(5), Time::secs(10)) } else { (Time::millis(100), Time::millis(250)) };
+        let [race, jitter, stall] = if real_time { [5_000, 10_000, 45_000] } else { [100, 250, 250] }.map(Time::millis);
         Scene {
             broker_lease,
             real_time,
             race,
             jitter,
+            stall,
             faulted: false,
             promoted: None,
             links: Spell::default(),

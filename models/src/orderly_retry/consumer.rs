@@ -18,6 +18,8 @@ pub struct Consumer {
     pub client: Client,
     pub holds: BTreeMap<Queue, Hold>,
     asked: BTreeMap<(ConnId, i32), Asked>,
+    /// The queue of each running call.
+    running: BTreeMap<CallId, Queue>,
 }
 
 /// A request that waits for its answer.
@@ -37,7 +39,7 @@ enum About {
 
 impl Consumer {
     pub fn new(client: Client) -> Consumer {
-        Consumer { client, holds: BTreeMap::new(), asked: BTreeMap::new() }
+        Consumer { client, holds: BTreeMap::new(), asked: BTreeMap::new(), running: BTreeMap::new() }
     }
 
     pub fn hold(&mut self, queue: &Queue) -> (&mut Client, &mut Hold) {
@@ -188,14 +190,15 @@ impl Consumer {
     pub fn call_began(&mut self, now: &mut Now, call: CallId, deliveries: &Arc<[Delivery]>) {
         let Some(first) = deliveries.first() else { return };
         self.judge_call_in_shutdown(now);
-        let (client, hold) = self.hold(&Queue::new(first.queue_topic.clone(), first.broker.clone(), first.queue_id));
+        let queue = Queue::new(first.queue_topic.clone(), first.broker.clone(), first.queue_id);
+        let (client, hold) = self.hold(&queue);
         hold.call_began(now, client, call, deliveries);
+        self.running.insert(call, queue);
     }
 
     pub fn call_ended(&mut self, now: &mut Now, call: CallId, reply: &adapter::Reply) {
         self.judge_wait_in_shutdown(now);
-        let runs = |hold: &&mut Hold| hold.calls.running.iter().any(|running| running.id == call);
-        if let Some(hold) = self.holds.values_mut().find(runs) {
+        if let Some(hold) = self.running.remove(&call).and_then(|queue| self.holds.get_mut(&queue)) {
             hold.call_ended(now, &mut self.client, call, reply);
         }
     }

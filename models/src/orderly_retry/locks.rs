@@ -63,7 +63,7 @@ impl Consumer {
             hold.queue.broker == renewed.broker
                 && hold.is_kept()
                 && settled_in(hold)
-                && !locking.queues.contains(&hold.queue)
+                && locking.queues.binary_search(&hold.queue).is_err()
                 && now.scene.smooth_since(hold.lock.unbroken_from)
         });
         now.ledger.expect(OR_3, left_out.is_none(), "a renewal leaves out a held queue", || {
@@ -86,7 +86,7 @@ impl Consumer {
             hold.notice_lapse(now, client);
             hold.lock.unanswered = None;
             match granted {
-                Some(granted) if granted.contains(queue) => hold.lock_granted(now, asked),
+                Some(granted) if granted.binary_search(queue).is_ok() => hold.lock_granted(now, asked),
                 Some(_) => hold.lock_refused(now, conn, asked, locking.queues.len() == 1),
                 None => {
                     hold.lock.failed = Some(now.stamp());

@@ -78,7 +78,8 @@ fn produces_and_consumes(target: &str) {
         let message = consumer.read();
         if message["method"] == "consume" {
             let Consume { messages } = serde_json::from_value(message["params"].clone()).unwrap();
-            consumed.extend(messages.into_iter().map(|message| (message.id, message.body)));
+            // Not `id`, for which the Rust client gives the offset id.
+            consumed.extend(messages.into_iter().map(|message| (message.properties["UNIQ_KEY"].clone(), message.body)));
             consumer.write(message["id"].clone(), json!({"result": Reply::default()}));
         }
     }

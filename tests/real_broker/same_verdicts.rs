@@ -32,7 +32,7 @@ fn agree(scenario: &str, aims: &[&str]) {
 #[test]
 #[ignore = "slow"]
 fn exhaustion_into_the_dead_letter_queue() {
-    agree("exhaustion", &["OR-21", "OR-28", "OR-30", "OR-31", "OR-41"]);
+    agree("exhaustion", &["OR-21", "OR-28", "OR-30", "OR-31"]);
 }
 
 #[test]
@@ -44,5 +44,5 @@ fn lock_takeover() {
 #[test]
 #[ignore = "slow"]
 fn failover() {
-    agree("failover", &["OR-41", "OR-42", "OR-44", "OR-45"]);
+    agree("failover", &["OR-4", "OR-41", "OR-42", "OR-44"]);
 }

@@ -19,6 +19,8 @@ use crate::{Space, coverage, guided, swarm};
 const MOST_DRAWS: usize = 12;
 /// Some such cases still run, since a new failure may need the same steps as an old one.
 const MOST_AVOIDANCE: f64 = 0.97;
+/// Cases built on a long run would be longer still, and in time take most of the CPU and memory.
+const MOST_EVENTS_TO_BUILD_ON: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -167,7 +169,9 @@ impl<'s> Search<'s> {
         let features = coverage::features(&outcome.ledger, &gists);
         let memory = &mut *self.memory();
         memory.repeats.learn(case, wasted);
-        memory.corpus.consider(case, &features, &gists);
+        if gists.len() <= MOST_EVENTS_TO_BUILD_ON {
+            memory.corpus.consider(case, &features, &gists);
+        }
         if memory.sweep.is_none() && !case.steps.iter().any(Step::is_fault) {
             memory.sweep = Some(Sweep::new(case.clone(), &gists));
         }

@@ -77,7 +77,7 @@ impl Client {
         original.map_or_else(|| message.queue.topic.clone(), Name::from)
     }
 
-    fn delivery(&self, Held { stored, counter }: &Held) -> Delivery {
+    fn delivery(&self, Held { stored, body, counter }: &Held) -> Delivery {
         let text = |name| stored.properties.get(name).unwrap_or_default().into();
         let earlier_attempts =
             if self.is(ClientMutant::AttemptFollowsCounter) { *counter } else { stored.reconsume_times };
@@ -90,7 +90,7 @@ impl Client {
             id: id_of(stored),
             counter: *counter,
             delivery_attempt: Some(earlier_attempts.saturating_add(1)),
-            body: if self.is(ClientMutant::KeepsBodyCompressed) { stored.body.clone() } else { plain_body(stored) },
+            body: if self.is(ClientMutant::KeepsBodyCompressed) { stored.body.clone() } else { body.clone() },
             flag: stored.flag,
             tags: text(property::TAGS),
             keys: text(property::KEYS),

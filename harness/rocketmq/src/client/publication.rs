@@ -7,7 +7,7 @@ use lockstride_models::rocketmq::adapter::Callback;
 use lockstride_models::rocketmq::{Code, DEFAULT_TOPIC, Name, Queue, Request, SendMessage, property, sys_flag};
 use smol_str::ToSmolStr;
 
-use super::listener::{id_of, plain_body};
+use super::listener::id_of;
 use super::remoting::Response;
 use super::routes::DEFAULT_QUEUES;
 use super::tenure::Held;
@@ -58,7 +58,7 @@ impl Client {
         });
     }
 
-    fn copy_for_retry(&self, Held { stored, counter }: &Held, budget: i32) -> SendMessage {
+    fn copy_for_retry(&self, Held { stored, body, counter }: &Held, budget: i32) -> SendMessage {
         let count = if self.is(ClientMutant::PublishesBareCounter) { *counter } else { counter.saturating_add(1) };
         let mut properties = stored.properties.clone();
         let has_origin = properties.get(property::ORIGIN_MESSAGE_ID).is_some_and(|id| !id.trim().is_empty());
@@ -81,11 +81,7 @@ impl Client {
             reconsume_times: Some(count),
             max_reconsume_times: Some(budget),
             properties,
-            body: if self.is(ClientMutant::MarksPlainBodyCompressed) {
-                plain_body(stored)
-            } else {
-                stored.body.clone()
-            },
+            body: if self.is(ClientMutant::MarksPlainBodyCompressed) { body.clone() } else { stored.body.clone() },
             batch: None,
         }
     }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use lockstride_models::Time;
 use lockstride_models::rocketmq::{Message, Queue};
 
+use super::listener::plain_body;
 use super::timers::TimerKey;
 use super::{Client, Life};
 
@@ -58,6 +60,8 @@ pub enum Phase {
 #[derive(Clone)]
 pub struct Held {
     pub stored: Arc<Message>,
+    /// Decompressed once, since the history keeps the body of every delivery.
+    pub body: Bytes,
     pub counter: i32,
 }
 
@@ -92,7 +96,7 @@ impl Tenure {
     pub fn buffer(&mut self, stored: Arc<Message>) {
         if self.unsettled.insert(stored.queue_offset, stored.body.len()).is_none() {
             self.unsettled_bytes += stored.body.len();
-            self.waiting.push_back(Held { counter: stored.reconsume_times, stored });
+            self.waiting.push_back(Held { body: plain_body(&stored), counter: stored.reconsume_times, stored });
         }
     }
 

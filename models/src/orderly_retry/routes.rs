@@ -99,6 +99,16 @@ impl Routes {
             .is_some_and(|retired| now.since(retired) > grace && !now.scene.paused_since(client.node, retired.at))
     }
 
+    /// Whether the client may take `broker` to have no master, and so commit to a slave. Any topic's route can say so.
+    fn may_lack_master(&self, now: &Now, broker: &str) -> bool {
+        let default =
+            Some(&self.default).filter(|view| view.asked.is_some_and(|asked| asked.at >= self.main.changed_at));
+        [&self.main, &self.retry].into_iter().chain(default).any(|view| {
+            let lacks = |route: &Route| route.brokers.contains_key(broker) && master_in(route, broker).is_none();
+            view.route.as_deref().is_some_and(lacks) || now.at <= view.changed_at + now.scene.race
+        })
+    }
+
     /// The slave that stands in for a master which both routes have lacked for a while.
     fn lone_slave(&self, now: &Now, broker: &str) -> Option<NodeName> {
         let settled = |view: &View| view.route.is_none() || now.at > view.changed_at + now.scene.race + PROMPT;
@@ -184,6 +194,7 @@ impl Client {
         let master = master_in(route, server.family());
         let (shape, retired) = match standing {
             None if kind == Kind::Lock => ("lock request to a slave".into(), None),
+            Some(_) if kind == Kind::Commit && routes.may_lack_master(now, server.family()) => return,
             Some(retired) if (kind == Kind::Lock || master.is_some()) && routes.is_long_retired(now, self, server) => {
                 (format!("{kind} to a former master"), *retired)
             }

@@ -50,9 +50,10 @@ impl Diff {
         let mut unpaired: Vec<_> = old.targets.iter().collect();
         let mut pairs: Vec<_> = new.targets.iter().map(|target| (None, Some(target))).collect();
         let alone = old.targets.len() == 1 && new.targets.len() == 1;
-        let tests: [&dyn Fn(&TargetResult, &TargetResult) -> bool; 2] =
-            [&|a, b| a.label() == b.label(), &|a, b| alone || a.name == b.name];
-        for same in tests {
+        for any_version in [false, true] {
+            let same = |a: &TargetResult, b: &TargetResult| {
+                alone || a.name == b.name && (any_version || a.version == b.version)
+            };
             for (then, now) in pairs.iter_mut().filter(|(then, _)| then.is_none()) {
                 let place = unpaired.iter().position(|then| now.is_some_and(|now| same(then, now)));
                 *then = place.map(|place| unpaired.remove(place));

@@ -105,6 +105,8 @@ pub struct Lineup {
     replicas: BTreeMap<NodeName, Replica>,
     master: Option<NodeName>,
     shocks: Vec<Shock>,
+    /// The last shock that came while the master was known.
+    last_sure_shock: Option<Shock>,
     era: usize,
     /// When the name server's word on the master can be trusted again.
     regrouped_at: Option<Time>,
@@ -123,6 +125,7 @@ impl Lineup {
             replicas: nodes().map(replica).collect(),
             master: nodes().next(),
             shocks: vec![],
+            last_sure_shock: None,
             era: 0,
             regrouped_at: Some(Time::ZERO),
             registration_disturbed: false,
@@ -179,7 +182,14 @@ impl Lineup {
             _ if log_is_kept => (Time::NEVER, self.tables_safe_before(now.at)),
             _ => (self.log_copy.safe_before(now.at), self.tables_safe_before(now.at)),
         };
-        self.shocks.push(Shock { kind, at: now.at, event: now.id, log_safe_before, tables_safe_before });
+        let mut shock = Shock { kind, at: now.at, event: now.id, log_safe_before, tables_safe_before };
+        if self.master.is_some() {
+            self.last_sure_shock = Some(shock);
+        } else if let Some(sure) = self.last_sure_shock {
+            // The election may have come at any time since, so healthy time that followed it made nothing safe.
+            (shock.log_safe_before, shock.tables_safe_before) = (sure.log_safe_before, sure.tables_safe_before);
+        }
+        self.shocks.push(shock);
         self.era += usize::from(kind != ShockKind::Restart);
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use lockstride_engine::{Case, Suite};
-use lockstride_reports::Results;
+use lockstride_reports::{Results, Status};
 
 use crate::run::{Choice, conformance};
 use crate::runner::{self, Campaign, Entrant, Feed, Scripted};
@@ -59,10 +59,10 @@ fn trials(run: Run) -> Result<Vec<Trial>, Error> {
 }
 
 fn judge(results: Result<Results, Error>, saved_cases: bool) -> Result<Completion, Failed> {
-    if let Ok(Results { targets, complete: true, .. }) = &results
+    if let Ok(whole @ Results { targets, complete: true, .. }) = &results
         && let [target] = targets.as_slice()
     {
-        let untroubled = target.breaches().next().is_none() && target.problems.is_empty();
+        let untroubled = whole.status() != Status::Fails && target.problems.is_empty();
         match (&target.skipped, target.left_out.first()) {
             (Some(reason), _) if !target.required => return Ok(Completion::ignored_with(reason)),
             (None, Some(left_out)) if untroubled => return Ok(Completion::ignored_with(&left_out.reason)),

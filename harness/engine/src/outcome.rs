@@ -60,7 +60,7 @@ impl Outcome {
 /// A run's events, whatever its suite. Text is made only when asked for.
 pub trait History: Send + Sync {
     fn line(&self, id: EventId) -> Option<Line>;
-    /// Whether a fault begins or ends there.
+    /// Whether a fault begins there.
     fn is_fault(&self, id: EventId) -> bool;
     /// The whole event, with its decoded frame.
     fn detail(&self, id: EventId) -> Value;
@@ -105,7 +105,7 @@ impl<P: Protocol> History for Entries<P> {
     }
 
     fn is_fault(&self, id: EventId) -> bool {
-        self.0.get(id as usize).is_some_and(|entry| matches!(entry.event, Event::Fault(..) | Event::Lifted(_)))
+        self.0.get(id as usize).is_some_and(|entry| matches!(entry.event, Event::Fault(..)))
     }
 
     fn detail(&self, id: EventId) -> Value {

@@ -23,6 +23,8 @@ pub struct Calls {
     latest_take: u32,
     /// When the latest call, and any suspend after it, was over.
     pub free_from: Time,
+    /// The latest call failed several messages, which may come again though each is settled (OR-25).
+    pub batch_failed: bool,
     /// A call of this take has turned auto-commit off.
     pub commits_by_hand: bool,
     /// With auto-commit off: the first message since the last COMMIT.
@@ -175,6 +177,7 @@ impl Hold {
             client.busy_until = now.at;
         }
         self.calls.free_from = now.at;
+        self.calls.batch_failed = call.deliveries.len() > 1 && reply.outcome != Outcome::Success;
         let by_hand = reply.auto_commit.or(client.settings.auto_commit) == Some(false);
         let lock = (self.lock.stands(now.at, client.timers.lease), self.is_kept(), call.tenure == self.tenure);
         now.ledger.reach(("call", reply.outcome, by_hand, call.deliveries.len() > 1, lock, now.scene.weather()));

@@ -126,7 +126,8 @@ impl Hold {
 
     /// Results 19 and 20 move the offset of a queue with nothing buffered.
     pub fn notice_empty_pull(&mut self, now: &Now, client: &Client, next: i64) {
-        let idle = self.buffer.is_drained() && now.at > self.calls.free_from + now.scene.race;
+        let idle =
+            self.buffer.is_drained() && !self.calls.batch_failed && now.at > self.calls.free_from + now.scene.race;
         let moves = client.driven && idle && !self.calls.commits_by_hand && next > 0;
         self.commits.advanced = moves.then_some((next, now.stamp()));
     }

@@ -63,7 +63,9 @@ impl Display for Report<'_> {
 }
 
 fn write_grid(f: &mut Formatter, Grid { suite, rules, targets }: &Grid) -> fmt::Result {
-    write!(f, "\n## {}\n\nThe number says how often the rule's condition arose.\n\n| Rule | Level |", Text(suite))?;
+    let legend =
+        "The number says how often the rule's condition arose. `known` marks a failure that is already on file.";
+    write!(f, "\n## {}\n\n{legend}\n\n| Rule | Level |", Text(suite))?;
     targets.iter().try_for_each(|target| write!(f, " {} |", Text(target.label())))?;
     writeln!(f, "\n|---|---|{}", "---|".repeat(targets.len()))?;
     for rule in rules {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lockstride_models::rocketmq::Name;
 use lockstride_models::rocketmq::adapter::{Delivery, Feature, Listener, Outcome, Reply};
-use lockstride_models::{NodeName, Time};
+use lockstride_models::{NodeName, Time, stable_hash};
 use serde::Deserialize;
 
 const SHORTEST_CALL: Time = Time::millis(1);
@@ -88,6 +88,8 @@ struct Seen {
     /// How many calls have obeyed each cue, by its place.
     obeyed: BTreeMap<usize, u32>,
     ended_at: Option<Time>,
+    /// Which stored copy was delivered last. Another copy is not the message coming back.
+    copy: u64,
     /// How many times in a row it has come back with no pause.
     streak: u32,
 }
@@ -143,9 +145,13 @@ impl Script {
             offset: message.offset,
             obeyed: BTreeMap::new(),
             ended_at: None,
+            copy: 0,
             streak: 0,
         });
-        seen.streak = if seen.ended_at.is_some_and(|end| now - end < AT_ONCE) { seen.streak + 1 } else { 0 };
+        let copy = stable_hash(&(&message.queue_topic, &message.broker, message.queue_id, message.offset));
+        let at_once =
+            std::mem::replace(&mut seen.copy, copy) == copy && seen.ended_at.is_some_and(|end| now - end < AT_ONCE);
+        seen.streak = if at_once { seen.streak + 1 } else { 0 };
         seen.streak
     }
 
@@ -187,5 +193,14 @@ mod tests {
             lasts.as_millis()
         });
         assert_eq!(charges, [1, 2, 4, 1]);
+    }
+
+    #[test]
+    fn copies_of_a_message_make_no_streak() {
+        let mut script = Script::default();
+        for call in [message("T", 0), message("%RETRY%g", 0), message("%RETRY%g", 1)] {
+            assert_eq!(script.plan(Time::ZERO, C1, Listener::Concurrent, &call).streak, 0);
+            script.ended(Time::ZERO, &call);
+        }
     }
 }

@@ -13,6 +13,7 @@ mod search;
 mod shrink;
 mod space;
 mod spot;
+mod storm;
 mod swarm;
 mod sweep;
 

@@ -13,7 +13,7 @@ use crate::corpus::Corpus;
 use crate::repeats::Repeats;
 use crate::space::one_of;
 use crate::sweep::Sweep;
-use crate::{Space, coverage, guided, swarm};
+use crate::{Space, coverage, guided, storm, swarm};
 
 /// How many cases may be passed over for one run, as likely to repeat a failure.
 const MOST_DRAWS: usize = 12;
@@ -147,7 +147,10 @@ impl<'s> Search<'s> {
         // Short seeds are easier to read and to type.
         let seed = stream.random::<u32>().into();
         let space = one_of(&self.spaces, stream).expect("a search has a space");
-        let skewed = matches!(strategy, Strategy::Swarm | Strategy::Guided).then(|| swarm::draw(space, seed));
+        let skewed = matches!(strategy, Strategy::Swarm | Strategy::Guided).then(|| {
+            let storm = stream.random_ratio(1, 3).then(|| storm::draw(space, seed));
+            storm.flatten().or_else(|| swarm::draw(space, seed))
+        });
         let mut case = skewed.flatten().map_or_else(|| space.uniform(seed), Ok)?;
         if strategy == Strategy::Sweep {
             // The next run with no faults that comes back starts a new sweep.

@@ -37,6 +37,7 @@ pub(crate) struct Template {
     pub is_fault: bool,
     /// A fault on nodes or links, and not on one kind of request.
     pub is_outage: bool,
+    pub strikes_a_node: bool,
     /// The fewest steps that the file draws from it.
     pub least: usize,
     /// Whether the file leaves their number open.
@@ -63,13 +64,14 @@ impl<'s> Space<'s> {
         let mut requests = BTreeSet::new();
         for index in 0..scenario.file.steps.len() {
             let least = scenario.draw_repeats(index, &mut Least, real_time)?;
-            let mut template = Template { is_fault: true, is_outage: true, least, varies: false };
+            let mut template = Template { is_fault: true, is_outage: true, strikes_a_node: true, least, varies: false };
             for _ in 0..SAMPLES {
                 let repeats = scenario.draw_repeats(index, &mut stream, real_time)?;
                 template.varies |= repeats != least;
                 template.least = template.least.min(repeats);
                 let step = scenario.draw_step(index, &mut stream, real_time)?;
                 template.is_fault &= step.is_fault();
+                template.strikes_a_node &= step.is_fault() && step.fields.contains_key("node");
                 let request = step.fields.get("request").and_then(Value::as_str).map(String::from);
                 template.is_outage &= step.is_fault() && request.is_none();
                 requests.extend(request.clone().filter(|_| step.is_fault()));

@@ -1,0 +1,1 @@
+//! Real PostgreSQL, Redis and NATS servers as nodes of a run.

@@ -1,10 +1,12 @@
 //! Virtual time.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A span of time, or an instant as the span since the run began. Arithmetic saturates.
@@ -145,5 +147,15 @@ impl<'de> Deserialize<'de> for Time {
         } else {
             u64::deserialize(deserializer).map(Time)
         }
+    }
+}
+
+impl JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": "^(0$|[0-9].*[A-Za-zµ] *$)", "description": "A time with its unit, such as `500ms` or `1m 30s`."})
     }
 }

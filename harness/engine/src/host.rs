@@ -1,5 +1,6 @@
 //! What supplies time, sockets and processes to a run.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
 use std::path::PathBuf;
@@ -16,6 +17,11 @@ pub trait Host {
     /// Whether its programs are alone in a network namespace.
     fn has_private_network(&self) -> bool {
         false
+    }
+
+    /// The user's code, if that is the target. See [`crate::OwnCode::new`].
+    fn own_code(&self) -> Option<&dyn Any> {
+        None
     }
 
     /// Actions take effect in order, by the next `wait`, which also reports any failure.

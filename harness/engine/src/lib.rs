@@ -5,10 +5,12 @@
 //! take part through a [`Host`], which only moves bytes and time.
 
 mod case;
+pub mod describe;
 mod gist;
 pub mod host;
 pub mod interrupt;
 mod outcome;
+mod own_code;
 mod plan;
 mod protocol;
 mod queue;
@@ -26,6 +28,7 @@ pub use case::{Case, Step, Trigger};
 pub use gist::{Gist, Happening};
 pub use host::{EventQueueHost, Host, Launch, Program};
 pub use outcome::{Ending, History, Outcome};
+pub use own_code::{OwnCode, contain};
 pub use plan::{Mistake, check};
 pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
 pub use run::simulate;

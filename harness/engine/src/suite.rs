@@ -6,6 +6,7 @@ use std::sync::Arc;
 use include_dir::Dir;
 use lockstride_models::{Rule, Time};
 
+use crate::describe::{AdapterProtocol, Vocabulary};
 use crate::{Case, Host, Mistake, Outcome, Program};
 
 pub trait Suite: Send + Sync {
@@ -23,6 +24,16 @@ pub trait Suite: Send + Sync {
 
     /// Usually [`crate::simulate`].
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome;
+
+    /// One for each of its worlds, for the schema of scenario files. With none, the schema allows any step.
+    fn vocabularies(&self) -> Vec<Vocabulary> {
+        vec![]
+    }
+
+    /// For its protocol page, if real targets take part through adapters.
+    fn adapter_protocol(&self) -> Option<AdapterProtocol> {
+        None
+    }
 }
 
 /// The reference with one planted fault.

@@ -3,17 +3,24 @@
 use std::collections::BTreeMap;
 
 use lockstride_models::{Misconduct, NodeName, Time};
+use schemars::JsonSchema;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Sim, Task};
+use crate::describe::shape_of;
 use crate::host::Action;
 use crate::rpc::{self, Envelope, Message};
+use crate::source::unknown;
 use crate::{Input, Launch, Protocol};
 
 const LONGEST_LINE: usize = 16 << 20;
 /// More than any world has calls open at once.
 const MOST_LINES_IN_AN_INSTANT: u32 = 10_000;
+const LONGEST_QUOTE: usize = 400;
+const LINES: &str =
+    r#"one object on each line, such as {"jsonrpc": "2.0", "id": THE REQUEST'S, "result": ...}. Logs belong on stderr"#;
 
 #[derive(Default)]
 pub(super) struct Process {
@@ -59,6 +66,42 @@ impl<P: Protocol> Sim<'_, P> {
         if self.process(node).is_some() {
             self.host.act(Action::Stdin { node, bytes: rpc::answer(id, result) });
         }
+    }
+
+    /// Reads an adapter's answer to `method`. If it is no `T`, the run ends, and the adapter is told why.
+    pub fn read_result<T: DeserializeOwned + JsonSchema>(
+        &mut self,
+        node: NodeName,
+        method: &str,
+        result: &Value,
+    ) -> Option<T> {
+        self.read_value(result, || format!("{node} answered `{method}` with a wrong `result`"))
+    }
+
+    /// As [`Sim::read_result`], for what an adapter sends unasked.
+    pub fn read_params<T: DeserializeOwned + JsonSchema>(
+        &mut self,
+        node: NodeName,
+        method: &str,
+        params: &Value,
+    ) -> Option<T> {
+        self.read_value(params, || format!("{node} sent `{method}` with wrong `params`"))
+    }
+
+    /// Ends the run, since the adapter has called a method that is not one of `known`.
+    pub fn refuse_method(&mut self, node: NodeName, method: &str, known: &[&str]) {
+        let expected = if known.is_empty() { "only answers".into() } else { known.join(", ") };
+        let problem = unknown("method", &quote(method), known);
+        self.blame(Misconduct::Junk, format!("{node} called an {problem}\nexpected  {expected}"));
+    }
+
+    fn read_value<T: DeserializeOwned + JsonSchema>(&mut self, value: &Value, what: impl Fn() -> String) -> Option<T> {
+        let blame = |error: &serde_path_to_error::Error<_>| {
+            let (problem, sent) = (quote(&error.to_string()), quote(&value.to_string()));
+            let details = format!("{}: {problem}\nsent      {sent}\nexpected  {}", what(), shape_of::<T>());
+            self.blame(Misconduct::Junk, details);
+        };
+        serde_path_to_error::deserialize(value).inspect_err(blame).ok()
     }
 
     fn process(&mut self, node: NodeName) -> Option<&mut Process> {
@@ -108,13 +151,20 @@ impl<P: Protocol> Sim<'_, P> {
                 Ok(Some(message)) => self.inbox.push_back(Input::Adapter(node, message)),
                 Ok(None) => {}
                 Err(problem) => {
-                    let start: String = String::from_utf8_lossy(line.trim_ascii()).chars().take(200).collect();
-                    let details = format!("{node} printed {start:?}: {problem}. Logs belong on stderr");
+                    let sent = quote(&String::from_utf8_lossy(line.trim_ascii()));
+                    let details = format!("{node} printed \"{sent}\", which {problem}\nexpected  {LINES}");
                     return self.blame(Misconduct::Junk, details);
                 }
             }
         }
     }
+}
+
+/// The start of `text`, on one line.
+fn quote(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    let more = text.chars().nth(LONGEST_QUOTE).map(|_| "...".into());
+    text.chars().take(LONGEST_QUOTE).map(escape).chain(more).collect()
 }
 
 impl Process {
@@ -123,15 +173,15 @@ impl Process {
             return Ok(None);
         }
         let envelope: Envelope =
-            serde_json::from_slice(line).map_err(|error| format!("not a JSON-RPC 2.0 object ({error})"))?;
+            serde_json::from_slice(line).map_err(|error| format!("is not a JSON-RPC 2.0 object ({error})"))?;
         if envelope.jsonrpc != "2.0" {
-            return Err("`jsonrpc` must be \"2.0\"".into());
+            return Err("does not have \"2.0\" as `jsonrpc`".into());
         }
         if let Some(method) = envelope.method {
             return Ok(Some(Message::Call { id: envelope.id, method, params: envelope.params }));
         }
         let asked = envelope.id.and_then(|id| self.asked.remove(&id.as_u64()?));
-        let (method, _) = asked.ok_or("it answers no open request")?;
+        let (method, _) = asked.ok_or("answers no open request")?;
         Ok(Some(Message::Answer { method, result: envelope.error.map_or(Ok(envelope.result), Err) }))
     }
 }

@@ -15,7 +15,7 @@ use lockstride_models::{ConnId, Event, Misconduct, Model, NodeName, Time};
 use crate::host::Arrival;
 use crate::queue::EventQueue;
 use crate::random::{self, Stream};
-use crate::{Case, Ending, Host, Input, Outcome, Protocol, Setting, Trigger, interrupt};
+use crate::{Case, Ending, Host, Input, Outcome, Protocol, Setting, Trigger, contain, interrupt};
 
 /// A simulated node that keeps asking for no delay would otherwise hold the clock for ever.
 const MOST_TASKS_IN_AN_INSTANT: u32 = 1_000_000;
@@ -105,6 +105,17 @@ impl<'h, P: Protocol> Sim<'h, P> {
 
     pub fn setting(&self) -> &Setting {
         &self.setting
+    }
+
+    /// What [`crate::OwnCode::new`] was given, if the target is the user's own code. Ask before reading the subject.
+    pub fn own_code<C: Clone + 'static>(&self) -> Option<C> {
+        self.host.own_code()?.downcast_ref().cloned()
+    }
+
+    /// Calls the user's own code. A panic in it ends the run as a crash of `node`.
+    pub fn call_own_code<T>(&mut self, node: NodeName, code: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let called = contain(|| code(self));
+        called.inspect_err(|message| self.blame(Misconduct::Crash, format!("{node} panicked: {message}"))).ok()
     }
 
     /// A new stream from the case's seed. Keep it: the same concern always starts the same way.

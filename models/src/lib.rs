@@ -11,6 +11,7 @@ mod time;
 pub mod dlq_redirect;
 pub mod orderly_retry;
 pub mod rocketmq;
+pub mod unique_keys;
 
 pub use fault::{Fault, Links, Requests};
 pub use hash::{StableHasher, stable_hash};

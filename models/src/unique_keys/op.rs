@@ -1,0 +1,162 @@
+//! The suite's topology and operations, as scenario files give them.
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use super::{Job, Moment, Route, State};
+use crate::{NodeName, Time};
+
+pub const CLIENTS: [NodeName; 4] =
+    [NodeName::fixed("c1"), NodeName::fixed("c2"), NodeName::fixed("c3"), NodeName::fixed("c4")];
+pub const PRIMARY: NodeName = NodeName::fixed("db0");
+pub const STANDBY: NodeName = NodeName::fixed("db1");
+/// Reads the table, listens, and does the operator's chores. Faults cannot name it.
+pub const OBSERVER: NodeName = NodeName::fixed("observer");
+
+/// The kinds of request that faults and triggers may name: a client's start-up, and its statements.
+pub const REQUESTS: &[&str] = &["connect", "begin", "insert", "notify", "commit", "rollback", "other"];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Topology {
+    /// How many of `c1` to `c4` there are.
+    pub clients: usize,
+    /// False for a run that only computes keys.
+    pub database: bool,
+    /// Adds the standby `db1`.
+    pub standby: Option<Replication>,
+    /// The client that is given the standby's address, and not the primary's.
+    pub on_standby: Option<NodeName>,
+    /// `TZ` for the clients, in the POSIX form, such as `XST-5:30`.
+    pub zone: Option<SmolStr>,
+}
+
+impl Default for Topology {
+    fn default() -> Topology {
+        Topology { clients: 1, database: true, standby: None, on_standby: None, zone: None }
+    }
+}
+
+impl Topology {
+    pub fn clients(&self) -> impl Iterator<Item = NodeName> + use<> {
+        CLIENTS.into_iter().take(self.clients)
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = NodeName> + use<> {
+        [PRIMARY, STANDBY].into_iter().take(usize::from(self.database) * (1 + usize::from(self.standby.is_some())))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replication {
+    Synchronous,
+    Asynchronous,
+}
+
+/// What generated jobs are to vary most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aim {
+    Options,
+    Names,
+    Values,
+    Paths,
+    Periods,
+}
+
+/// A client's operations wait for its earlier ones. `row` counts the table's rows by id, from 1.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case", deny_unknown_fields)]
+pub enum Op {
+    /// Checks the key of one job.
+    Key {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        #[serde(default)]
+        job: Job,
+        now: Option<Moment>,
+        #[serde(default)]
+        via: Route,
+    },
+    /// Checks the keys of generated jobs.
+    Keys {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        count: u32,
+        aim: Option<Aim>,
+        #[serde(default)]
+        via: Route,
+    },
+    /// In the client's transaction, if it has one.
+    Insert {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        #[serde(default)]
+        job: Job,
+    },
+    InsertMany {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        #[serde(default)]
+        jobs: Vec<Job>,
+    },
+    Begin {
+        #[serde(default = "first_client")]
+        client: NodeName,
+    },
+    Commit {
+        #[serde(default = "first_client")]
+        client: NodeName,
+    },
+    Rollback {
+        #[serde(default = "first_client")]
+        client: NodeName,
+    },
+    /// Inserts jobs like this one, each with a message of its own, and resets the connection at the first message of
+    /// the first, the second message of the second, and so on until one is done before its cut.
+    CutEachMessage {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        #[serde(default)]
+        job: Job,
+        /// Each round is a transaction with two inserts.
+        #[serde(default)]
+        transaction: bool,
+    },
+    Retry {
+        #[serde(default = "first_client")]
+        client: NodeName,
+        row: u32,
+    },
+    /// Runs the client's scheduler for a while.
+    Schedule {
+        #[serde(default = "first_client")]
+        client: NodeName,
+    },
+    SetState {
+        row: u32,
+        state: State,
+        #[serde(default)]
+        hold: Time,
+        #[serde(default)]
+        rollback: bool,
+    },
+    Delete {
+        row: u32,
+        #[serde(default)]
+        hold: Time,
+        #[serde(default)]
+        rollback: bool,
+    },
+    Edit {
+        row: u32,
+    },
+    TryLock {
+        row: u32,
+    },
+}
+
+fn first_client() -> NodeName {
+    CLIENTS[0]
+}

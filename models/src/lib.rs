@@ -9,6 +9,7 @@ mod rule;
 mod time;
 
 pub mod dlq_redirect;
+pub mod journal_ordering;
 pub mod orderly_retry;
 pub mod rocketmq;
 pub mod unique_keys;

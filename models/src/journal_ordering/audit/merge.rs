@@ -1,0 +1,224 @@
+//! Walks all recordings in step. While those that overlap say the same, one comparison of bytes is all it takes.
+
+use std::collections::BTreeMap;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::cursor::{Cursor, Span};
+use super::group::{self, Piece, Record};
+use super::orders::Orders;
+use super::seams::{self, History};
+use super::{Audit, Flaws, Next, Recording, Shared};
+use crate::NodeName;
+use crate::journal_ordering::JO_12;
+
+pub(super) struct Merge<R> {
+    /// Each is on the journal's next entry, if all is well.
+    active: Vec<Cursor<R>>,
+    /// By the `egressSeq` at which they join.
+    waiting: BTreeMap<(i64, usize), Cursor<R>>,
+    nodes: Vec<Node>,
+    /// How many entries the nodes have had between them.
+    merged: u64,
+    shared: Shared,
+    flaws: Flaws,
+}
+
+struct Node {
+    orders: Orders,
+    history: History,
+}
+
+impl<R: Recording> Merge<R> {
+    pub fn new(recordings: impl IntoIterator<Item = R>) -> Merge<R> {
+        let (waiting, shared, flaws) = Default::default();
+        let mut merge = Merge { active: vec![], waiting, nodes: vec![], merged: 0, shared, flaws };
+        for (ordinal, recording) in recordings.into_iter().enumerate() {
+            let origin = recording.origin();
+            let node = merge.node_named(origin.node);
+            merge.nodes[node].history.reaches_back |= origin.reaches_back;
+            merge.enqueue(Cursor::new(recording, node, ordinal));
+        }
+        merge
+    }
+
+    fn node_named(&mut self, name: NodeName) -> usize {
+        self.nodes.iter().position(|node| node.history.summary.node == name).unwrap_or_else(|| {
+            self.nodes.push(Node { orders: Orders::new(), history: History::new(name) });
+            self.nodes.len() - 1
+        })
+    }
+
+    pub fn finish(mut self) -> Audit {
+        while !self.active.is_empty() || !self.waiting.is_empty() {
+            if !self.go_in_step() {
+                self.settle_group();
+            }
+        }
+        let Merge { nodes, mut flaws, shared, .. } = self;
+        let close = |Node { orders, mut history }| {
+            orders.close(&mut flaws);
+            history.summary.unjudged.early_terminals = orders.early_terminals;
+            history
+        };
+        let histories = nodes.into_iter().map(close).collect();
+        Audit { nodes: seams::judge(histories, &mut flaws), flaws, shared }
+    }
+
+    fn enqueue(&mut self, mut cursor: Cursor<R>) {
+        if cursor.begin_span(&mut self.flaws) {
+            self.waiting.insert((cursor.head.egress_seq, cursor.ordinal), cursor);
+        } else {
+            self.close(cursor);
+        }
+    }
+
+    fn close(&mut self, mut cursor: Cursor<R>) {
+        cursor.close(&mut self.flaws);
+        self.nodes[cursor.node].history.add_recording(cursor.origin, cursor.unjudged, cursor.damage_after);
+    }
+
+    fn end_span(&mut self, mut cursor: Cursor<R>, how: Next, merged_to: u64) {
+        let span: Span = cursor.span(merged_to);
+        self.nodes[cursor.node].history.spans.push(span);
+        cursor.guides = false;
+        if how == Next::End { self.close(cursor) } else { self.enqueue(cursor) }
+    }
+
+    /// Gives each node that has an active recording a guide, and returns how many do.
+    fn appoint_guides(&mut self) -> usize {
+        let mut guided = vec![false; self.nodes.len()];
+        self.active.iter().filter(|cursor| cursor.guides).for_each(|cursor| guided[cursor.node] = true);
+        for cursor in &mut self.active {
+            cursor.guides |= !std::mem::replace(&mut guided[cursor.node], true);
+        }
+        guided.into_iter().filter(|guided| *guided).count()
+    }
+
+    /// Takes entries until a span ends, which gives true, or until recordings differ or another is due to join.
+    fn go_in_step(&mut self) -> bool {
+        let all_nodes = self.appoint_guides() == self.nodes.len();
+        let due = self.waiting.first_key_value().map(|((egress_seq, _), _)| *egress_seq);
+        let Merge { active, nodes, flaws, shared, .. } = self;
+        let Some((lead, others)) = active.split_first_mut() else { return false };
+        let (first_egress_seq, mut last_egress_seq) = (lead.head.egress_seq, 0);
+        let (mut taken, mut digest, mut ended) = (0, 0_u64, vec![]);
+        while ended.is_empty() && due.is_none_or(|due| lead.head.egress_seq < due) {
+            let message = lead.recording.message();
+            if others.iter().any(|other| other.recording.message() != message) {
+                break;
+            }
+            if all_nodes {
+                digest = digest.wrapping_add(xxh3_64_with_seed(message, shared.entries + taken));
+            }
+            (taken, last_egress_seq) = (taken + 1, lead.head.egress_seq);
+            take(lead, 0, nodes, flaws, &mut ended);
+            for (index, other) in others.iter_mut().enumerate() {
+                take(other, index + 1, nodes, flaws, &mut ended);
+            }
+        }
+        flaws.checked(JO_12, taken * others.len() as u64);
+        for guide in active.iter().filter(|cursor| cursor.guides) {
+            let summary = &mut nodes[guide.node].history.summary;
+            (summary.entries, summary.digest) = (summary.entries + taken, summary.digest.wrapping_add(digest));
+        }
+        self.merged += taken;
+        self.share(if all_nodes { taken } else { 0 }, first_egress_seq, last_egress_seq);
+        for &(index, how) in ended.iter().rev() {
+            let cursor = self.active.remove(index);
+            self.end_span(cursor, how, self.merged);
+        }
+        !ended.is_empty()
+    }
+
+    fn share(&mut self, entries: u64, first_egress_seq: i64, last_egress_seq: i64) {
+        if entries > 0 {
+            let first_egress_seq =
+                if self.shared.entries == 0 { first_egress_seq } else { self.shared.first_egress_seq };
+            self.shared = Shared { entries: self.shared.entries + entries, first_egress_seq, last_egress_seq };
+        }
+    }
+
+    /// Reads what each recording has left of the next group, and lays the pieces over each other.
+    fn settle_group(&mut self) {
+        let due = self.waiting.first_key_value().map(|((egress_seq, _), _)| *egress_seq);
+        let Some(egress_seq) = self.active.iter().map(|cursor| cursor.head.egress_seq).chain(due).min() else { return };
+        let joined = self.active.len();
+        while let Some(entry) = self.waiting.first_entry().filter(|entry| entry.key().0 == egress_seq) {
+            self.active.push(entry.remove());
+        }
+        if let ([only], 0) = (&mut self.active[..], joined) {
+            only.merged_from = self.merged;
+            return;
+        }
+        let read = |(index, cursor)| read_piece(cursor, egress_seq, index >= joined, &mut self.flaws);
+        let mut pieces: Vec<Piece> = self.active.iter_mut().enumerate().map(read).collect();
+        let length = group::align(&mut pieces, egress_seq, &mut self.flaws);
+        self.follow_pieces(&pieces, length, egress_seq);
+        let start = self.merged;
+        self.merged += length as u64;
+        for (mut cursor, piece) in std::mem::take(&mut self.active).into_iter().zip(pieces) {
+            if piece.opens {
+                cursor.merged_from = start + piece.offset as u64;
+            }
+            match piece.then {
+                Next::Message => self.active.push(cursor),
+                how => self.end_span(cursor, how, start + piece.end().min(length) as u64),
+            }
+        }
+    }
+
+    /// Gives each node its own entries of the group, each once.
+    fn follow_pieces(&mut self, pieces: &[Piece], length: usize, egress_seq: i64) {
+        let shared = group::shared(pieces, self.nodes.len());
+        let mut order: Vec<usize> = (0..pieces.len()).collect();
+        order.sort_by_key(|&index| (!self.active[index].guides, pieces[index].offset));
+        // For each node, how far it has got, and whether a piece that goes on has become its guide.
+        let mut progress = vec![(0, false); self.nodes.len()];
+        for (index, piece) in order.into_iter().map(|index| (index, &pieces[index])) {
+            let ((reached, guided), Node { orders, history }) =
+                (&mut progress[piece.node], &mut self.nodes[piece.node]);
+            if *guided {
+                continue;
+            }
+            for (at, record) in (piece.offset..).zip(&piece.records).filter(|(at, _)| at >= reached) {
+                orders.follow(&record.head, &piece.origin, &mut self.flaws);
+                history.summary.entries += 1;
+                if shared.contains(&at) {
+                    let hash = xxh3_64_with_seed(&record.message, self.shared.entries + (at - shared.start) as u64);
+                    history.summary.digest = history.summary.digest.wrapping_add(hash);
+                }
+            }
+            (*reached, *guided) = (piece.end().max(*reached), !piece.closes());
+            self.active[index].guides = *guided;
+        }
+        self.share(shared.end.min(length).saturating_sub(shared.start) as u64, egress_seq, egress_seq);
+    }
+}
+
+#[inline(always)]
+fn take<R: Recording>(
+    cursor: &mut Cursor<R>,
+    index: usize,
+    nodes: &mut [Node],
+    flaws: &mut Flaws,
+    ended: &mut Vec<(usize, Next)>,
+) {
+    if cursor.guides {
+        nodes[cursor.node].orders.follow(&cursor.head, &cursor.origin, flaws);
+    }
+    match cursor.advance(flaws) {
+        Next::Message => {}
+        how => ended.push((index, how)),
+    }
+}
+
+fn read_piece<R: Recording>(cursor: &mut Cursor<R>, egress_seq: i64, opens: bool, flaws: &mut Flaws) -> Piece {
+    let (mut records, mut then) = (vec![], Next::Message);
+    while then == Next::Message && cursor.head.egress_seq == egress_seq {
+        records.push(Record { head: cursor.head, message: cursor.recording.message().into() });
+        then = cursor.advance(flaws);
+    }
+    let Cursor { origin, node, head, .. } = *cursor;
+    Piece { origin, node, records, opens, then, next_position: head.position, offset: 0 }
+}

@@ -24,6 +24,16 @@ pub trait Host {
         None
     }
 
+    /// From now on, the second node of each pair gets no UDP datagram from the first.
+    fn cut_datagrams(&mut self, _cuts: Vec<(NodeName, NodeName)>) -> Result<(), HostError> {
+        Err(HostError::Harness("this host cannot drop datagrams".into()))
+    }
+
+    /// The files below a folder of the node's home, as they are now.
+    fn read_folder(&mut self, node: NodeName, _folder: &str) -> Result<Vec<SparseFile>, HostError> {
+        Err(HostError::Harness(format!("this host keeps no files for {node}")))
+    }
+
     /// Actions take effect in order, by the next `wait`, which also reports any failure.
     fn act(&mut self, action: Action);
 
@@ -33,6 +43,14 @@ pub trait Host {
 
     /// Ends every program.
     fn finish(&mut self) -> HostReport;
+}
+
+/// A file whose bytes are zeros from the end of `start` up to `length`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SparseFile {
+    pub path: String,
+    pub start: Bytes,
+    pub length: usize,
 }
 
 /// A command with nothing left to defaults.

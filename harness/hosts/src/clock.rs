@@ -16,6 +16,10 @@ pub trait Clock {
     /// Does nothing if the node has no program.
     fn control(&mut self, node: NodeName, control: Control) -> Result<(), HostError>;
 
+    fn cut_datagrams(&mut self, _cuts: Vec<(NodeName, NodeName)>) -> Result<(), HostError> {
+        Err(HostError::Harness("datagrams cannot be dropped in real time".into()))
+    }
+
     fn wait(&mut self, deadline: Time, watched: &[Watch]) -> Result<Wake, HostError>;
 
     /// Kills every program. The report has no logs.

@@ -4,6 +4,7 @@
 //! time. Each job keeps a [`Hosts`], which gives it a fresh [`lockstride_engine::Host`] for every run.
 
 mod clock;
+mod collect;
 mod front;
 mod hosts;
 mod local;

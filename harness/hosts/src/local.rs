@@ -5,13 +5,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use lockstride_engine::host::{Action, Arrival, HostError, HostReport};
+use lockstride_engine::host::{Action, Arrival, HostError, HostReport, SparseFile};
 use lockstride_engine::{Host, Launch};
 use lockstride_models::{NodeName, Time};
 use nix::sys::signal::Signal;
 
 use crate::Doing;
 use crate::clock::{Clock, Control, Wake};
+use crate::collect::read_folder;
 use crate::programs::Programs;
 use crate::sockets::{Door, Sockets};
 
@@ -100,6 +101,14 @@ impl<C: Clock> LocalHost<C> {
 impl<C: Clock> Host for LocalHost<C> {
     fn listen(&mut self, viewer: NodeName, address: SocketAddrV4) -> Result<SocketAddrV4, HostError> {
         self.sockets.listen(Door::Way(viewer, address))
+    }
+
+    fn cut_datagrams(&mut self, cuts: Vec<(NodeName, NodeName)>) -> Result<(), HostError> {
+        self.clock.cut_datagrams(cuts)
+    }
+
+    fn read_folder(&mut self, node: NodeName, folder: &str) -> Result<Vec<SparseFile>, HostError> {
+        read_folder(&self.programs.home(node).join(folder)).doing(&format!("read the folder {folder:?} of {node}"))
     }
 
     fn act(&mut self, action: Action) {

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter};
 use std::net::SocketAddrV4;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use lockstride_engine::Launch;
@@ -53,10 +53,14 @@ impl Programs {
         Programs { inputs: BTreeMap::new(), outputs: BTreeMap::new(), logs: BTreeMap::new(), homes: Box::new(homes) }
     }
 
+    pub fn home(&self, node: NodeName) -> PathBuf {
+        (*self.homes).as_ref().join(node.as_str())
+    }
+
     /// Sets up all that the program needs but its process.
     pub fn prepare(&mut self, node: NodeName, launch: Launch, guard: SocketAddrV4) -> io::Result<Command> {
         let Launch { program, files, adapter } = launch;
-        let home = (*self.homes).as_ref().join(node.as_str());
+        let home = self.home(node);
         let home_text = home.to_string_lossy();
         let fill = |text: &str| text.replace("{guard}", &guard.to_string()).replace("{home}", &home_text);
         fs::create_dir_all(&home)?;

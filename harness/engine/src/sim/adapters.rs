@@ -51,6 +51,18 @@ impl<P: Protocol> Sim<'_, P> {
         }
     }
 
+    /// The files below a folder of a real node's home, by their paths from it. None if the run has ended for that.
+    pub fn read_folder(&mut self, node: NodeName, folder: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+        let files = self.host.read_folder(node, folder).map_err(|error| self.end(error.into())).ok()?;
+        let whole = files.into_iter().map(|file| {
+            // Pages that stay zero take no memory.
+            let mut bytes = vec![0; file.length];
+            bytes[..file.start.len()].copy_from_slice(&file.start);
+            (file.path, bytes)
+        });
+        Some(whole.collect())
+    }
+
     /// Asks an adapter. With no answer within `patience`, the run ends as a hang.
     pub fn request(&mut self, node: NodeName, method: &'static str, params: &impl Serialize, patience: Time) {
         self.requests_made += 1;

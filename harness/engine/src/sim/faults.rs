@@ -198,6 +198,7 @@ impl<P: Protocol> Sim<'_, P> {
         if !matches!(active.fault, Fault::Reset(_) | Fault::Promote { .. }) {
             length.into_iter().for_each(|length| self.tasks.push(self.now + length, Task::Lift(active.id)));
             self.faults.active.push(active);
+            self.update_datagram_cuts();
             self.update_refusals();
         }
     }
@@ -249,6 +250,7 @@ impl<P: Protocol> Sim<'_, P> {
         self.faults.last_lifted = self.now;
         let repeated = self.faults.active.iter().any(|active| active.fault == fault);
         self.record(Event::Lifted(fault.clone()));
+        self.update_datagram_cuts();
         match fault {
             Fault::Crash(node) | Fault::Restart(node) if !self.faults.keep_down(node) => self.start_again(node),
             Fault::Pause(node) if !repeated => drop(self.set_paused(node, false)),

@@ -1,6 +1,7 @@
 //! What a world acts on: the clock, the nodes, the network and the history.
 
 mod adapters;
+mod datagrams;
 mod faults;
 mod links;
 mod nodes;
@@ -37,6 +38,8 @@ pub struct Sim<'h, P: Protocol> {
     links: links::Links<P>,
     sockets: sockets::Sockets<P>,
     faults: faults::Faults,
+    /// What the host was last told, if partitions reach datagrams.
+    datagram_cuts: Option<Vec<(NodeName, NodeName)>>,
     recorder: recorder::Recorder<P>,
     opening: Option<opening::Opening<P>>,
     requests_made: u64,
@@ -91,6 +94,7 @@ impl<'h, P: Protocol> Sim<'h, P> {
             links: links::Links::new(case.seed),
             sockets: sockets::Sockets::new(),
             faults: faults::Faults::new(case.seed),
+            datagram_cuts: None,
             recorder: recorder::Recorder::new(model),
             opening: None,
             requests_made: 0,

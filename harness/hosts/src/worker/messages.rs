@@ -27,6 +27,10 @@ pub struct Start {
 pub enum Request {
     /// For a `SocketAddrV4`.
     Listen(NodeName, SocketAddrV4),
+    /// For `()`.
+    CutDatagrams(Vec<(NodeName, NodeName)>),
+    /// For a list of `SparseFile`.
+    ReadFolder(NodeName, String),
     /// For a [`Woken`]. The actions happen at `now`, which may be later than the worker's last answer.
     Wait { now: Time, actions: Vec<Action>, deadline: Time },
     /// For a `HostReport`.

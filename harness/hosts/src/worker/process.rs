@@ -99,6 +99,8 @@ fn answer<C: Clock>(line: &UnixStream, mut host: LocalHost<C>, settle: Settle<C>
     loop {
         match receive(&mut requests)? {
             Request::Listen(viewer, address) => send(line, &host.listen(viewer, address))?,
+            Request::CutDatagrams(cuts) => send(line, &host.cut_datagrams(cuts))?,
+            Request::ReadFolder(node, folder) => send(line, &host.read_folder(node, &folder))?,
             Request::Wait { now, actions, deadline } => send(line, &wait(&mut host, now, actions, deadline, settle))?,
             Request::Finish => return send(line, &Ok::<_, HostError>(host.finish())),
         }

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use lockstride_engine::host::{Action, Arrival, HostError, HostReport};
+use lockstride_engine::host::{Action, Arrival, HostError, HostReport, SparseFile};
 use lockstride_engine::{Host, interrupt};
 use lockstride_models::{NodeName, Time};
 use lockstride_sandbox::Level;
@@ -159,6 +159,14 @@ impl Host for RemoteHost<'_> {
 
     fn has_private_network(&self) -> bool {
         self.level == Level::Full
+    }
+
+    fn cut_datagrams(&mut self, cuts: Vec<(NodeName, NodeName)>) -> Result<(), HostError> {
+        self.ask(&Request::CutDatagrams(cuts))
+    }
+
+    fn read_folder(&mut self, node: NodeName, folder: &str) -> Result<Vec<SparseFile>, HostError> {
+        self.ask(&Request::ReadFolder(node, folder.into()))
     }
 
     fn act(&mut self, action: Action) {

@@ -23,6 +23,7 @@ pub struct VirtualTime {
     starts: VecDeque<(Time, GuestId)>,
     next_start: Time,
     start_gaps: Stream,
+    datagram_cuts: Vec<(NodeName, NodeName)>,
 }
 
 struct Guest {
@@ -42,6 +43,7 @@ impl VirtualTime {
             starts: VecDeque::new(),
             next_start: Time::ZERO,
             start_gaps: random::stream(seed, "start-gaps"),
+            datagram_cuts: vec![],
         })
     }
 
@@ -97,7 +99,14 @@ impl Clock for VirtualTime {
             self.starts.push_back((start, id));
         }
         self.next_start = start + random::time_between(&mut self.start_gaps, START_GAP.0, START_GAP.1);
-        Ok(())
+        self.cut_datagrams(self.datagram_cuts.clone())
+    }
+
+    fn cut_datagrams(&mut self, cuts: Vec<(NodeName, NodeName)>) -> Result<(), HostError> {
+        let id = |node| self.guests.get(node).map(|guest: &Guest| guest.id);
+        let guests = cuts.iter().filter_map(|(from, to)| id(from).zip(id(to))).collect();
+        self.datagram_cuts = cuts;
+        self.supervisor.cut_datagrams(guests).doing("filter datagrams")
     }
 
     fn control(&mut self, node: NodeName, control: Control) -> Result<(), HostError> {

@@ -41,6 +41,8 @@ pub fn program(command: &[String]) -> Program {
 #[derive(Deserialize)]
 pub struct Topology {
     scripts: Vec<Vec<String>>,
+    #[serde(default)]
+    datagrams: bool,
 }
 
 #[derive(Deserialize)]
@@ -77,6 +79,9 @@ impl World for Toy {
     fn new(sim: &mut Sim<Lines>, topology: Topology, _: &Subject) -> Toy {
         sim.add_node(SERVER);
         sim.listen(SERVER, ADDRESS);
+        if topology.datagrams {
+            sim.partition_datagrams();
+        }
         let scripts: Vec<_> = Toy::nodes(&topology).into_iter().zip(topology.scripts).collect();
         let toy = Toy { running: scripts.len(), scripts };
         for (node, _) in &toy.scripts {

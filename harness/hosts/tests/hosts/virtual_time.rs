@@ -78,3 +78,27 @@ fn endless_computing_is_a_hang() {
         assert!(found, "{ending:?}");
     }
 }
+
+#[test]
+fn a_partition_drops_datagrams_one_way_on_old_and_new_sockets() {
+    let script = |own: &str, peer: &str| {
+        python(&format!(
+            "def bound(port):
+    udp = socket.socket(type=socket.SOCK_DGRAM); udp.bind(('{own}', port)); udp.setblocking(False); return udp
+def drain(udp):
+    try: return udp.recv(9).decode() + drain(udp)
+    except BlockingIOError: return ''
+old = bound(9000); time.sleep(1); old.sendto(b'a', ('{peer}', 9000))
+time.sleep(2); new = bound(9001); time.sleep(1)
+for port in 9000, 9001: old.sendto(b'b', ('{peer}', port)); new.sendto(b'c', ('{peer}', port))
+time.sleep(2); new.sendto(b'd', ('{peer}', 9001)); time.sleep(1); say(drain(old), drain(new)); done()"
+        ))
+    };
+    let scripts = [script("127.0.1.1", "127.0.1.2"), script("127.0.1.2", "127.0.1.1")];
+    let steps = json!([{"at": "2s", "do": "partition", "from": "g1", "to": "g2", "one-way": true, "for": "3s"}]);
+    let mut case = case(&scripts, steps);
+    case.topology.insert("datagrams".into(), true.into());
+    for mode in available([FULL]) {
+        assert_eq!(said(&mode.run(&case)), ["abc bcd", "a d"]);
+    }
+}

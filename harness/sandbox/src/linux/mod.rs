@@ -7,6 +7,7 @@
 mod api;
 mod calls;
 mod clock;
+mod datagrams;
 mod exec;
 mod filter;
 mod go;

@@ -72,6 +72,8 @@ pub struct Supervisor {
     pub(super) changes: u64,
 
     pub(super) ports_assigned: u32,
+    /// Senders and receivers between which UDP is dropped.
+    pub(super) datagram_cuts: Vec<(GuestId, GuestId)>,
     pub(super) file_times: FileTimes,
     /// The device and inode of each of our own streams that a guest shares.
     pub(super) outside_files: Vec<(u64, u64)>,
@@ -129,6 +131,7 @@ impl Supervisor {
             pollers: Vec::new(),
             changes: 1,
             ports_assigned: 0,
+            datagram_cuts: Vec::new(),
             file_times: FileTimes::from_now_on(),
             outside_files: Vec::new(),
             preempt: false,

@@ -80,6 +80,7 @@ impl Supervisor {
             let bind = Call::new(libc::SYS_bind, [call.args[0], SCRATCH_ADDRESS, bytes.len() as u64]);
             let result = self.inject(tid, bind).ok_or(Errno::ESRCH)?;
             if !assign || result != -i64::from(libc::EADDRINUSE) {
+                self.extend_datagram_cuts().map_err(|_| Errno::ENOBUFS)?;
                 return Ok(result);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::terminal::FindingReport;
 use crate::text::{indented, plain};
@@ -38,6 +38,7 @@ fn explained(mut status: TestCaseStatus, message: &str, details: &str) -> TestCa
 fn target_suite(results: &Results, target: &TargetResult) -> TestSuite {
     let label = target.label();
     let mut suite = TestSuite::new(&*plain(&label));
+    suite.add_properties(target.scope.iter().map(|scope| Property::new("scope", &*plain(scope))));
     suite.set_time(Duration::try_from_secs_f64(target.wall_seconds).unwrap_or_default());
     if let Some(reason) = &target.skipped {
         suite.add_test_case(case("all rules", &label, explained(TestCaseStatus::skipped(), reason, "")));

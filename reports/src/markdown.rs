@@ -50,6 +50,9 @@ impl Display for Report<'_> {
             let (label, host) = (Text(target.label()), Text(&target.host));
             writeln!(f, "| {label} | {} | {host} | {} | {verdicts} |", target.nature(), target.runs)?;
         }
+        for (target, scope) in results.targets.iter().filter_map(|target| Some((target, target.scope.as_ref()?))) {
+            writeln!(f, "\n**{}**: {}", Text(target.label()), Text(scope))?;
+        }
         results.grids().iter().try_for_each(|grid| write_grid(f, grid))?;
         results.targets.iter().try_for_each(|target| write_remarks(f, target))?;
         let failures = results.targets.iter().flat_map(|target| results.failures(target).map(move |one| (target, one)));
@@ -123,6 +126,7 @@ impl Display for Issue<'_> {
         writeln!(f, "# {}\n", Text(title(target, finding)))?;
         let (version, label, host) = (Text(&results.version), Text(target.label()), Text(&target.host));
         writeln!(f, "Found by Lockstride {version}, a conformance harness, in {label} (host: {host}).\n")?;
+        target.scope.iter().try_for_each(|scope| writeln!(f, "{}\n", Text(scope)))?;
         write_argument(f, results, finding)?;
         writeln!(f, "## Timeline\n")?;
         let rows: String = finding.evidence().map(|event| format!("{}\n", TimelineRow(&event.line))).collect();

@@ -117,6 +117,9 @@ pub struct TargetResult {
     pub name: String,
     pub version: String,
     pub kind: Kind,
+    /// What its verdicts are about, if its name could mislead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
     /// What supplied time and sockets.
     pub host: String,
     /// Why it could not be run, and how to get what is missing.

@@ -122,6 +122,8 @@ impl Display for TargetReport<'_> {
             plain(&target.host),
             target.digest
         )?;
+        let wrapped = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ");
+        target.scope.iter().try_for_each(|scope| writeln!(f, "{}", textwrap::fill(&plain(scope), &wrapped)))?;
         results.suites().into_iter().try_for_each(|suite| self.write_suite(f, suite))?;
         let mut reasons: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         target.left_out.iter().for_each(|left| reasons.entry(&left.reason).or_default().push(&left.scenario));

@@ -84,7 +84,9 @@ impl Entrant {
 }
 
 fn heading(target: &Target) -> TargetResult {
-    TargetResult { name: target.name.clone(), version: target.version.clone(), kind: target.kind, ..Default::default() }
+    let (name, version) = (target.name.clone(), target.version.clone());
+    let scope = target.file().and_then(|file| file.scope()).map(String::from);
+    TargetResult { name, version, kind: target.kind, scope, ..Default::default() }
 }
 
 fn best_host(run: &Run) -> Result<HostKind, Error> {

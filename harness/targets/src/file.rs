@@ -19,6 +19,8 @@ pub(crate) struct TargetFile {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    /// What its verdicts are about, if its name could mislead. Every report repeats it.
+    pub scope: Option<String>,
     #[serde(default = "local")]
     pub version: String,
     #[serde(default)]

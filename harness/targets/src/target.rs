@@ -101,6 +101,10 @@ impl Target {
         &self.file.description
     }
 
+    pub fn scope(&self) -> Option<&str> {
+        self.file.scope.as_deref()
+    }
+
     pub fn version(&self) -> &str {
         &self.version
     }

@@ -14,7 +14,8 @@
 //! lockstride::Run::new("reference").suite("orderly-retry").scenario("three-minutes").seeds(3).assert_conforms();
 //! ```
 //!
-//! A target is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file.
+//! A target is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file. [`Run::own`] takes
+//! Rust code in the test's own process.
 
 mod error;
 mod fuzz;
@@ -31,9 +32,11 @@ mod test_harness;
 pub use error::Error;
 pub use fuzz::Budget;
 pub use lockstride_engine as engine;
+pub use lockstride_engine::OwnCode;
 pub use lockstride_models as models;
 pub use lockstride_reports as reports;
 pub use lockstride_reports::{Results, Shard, Status, Verdict};
+pub use lockstride_rocketmq as rocketmq;
 pub use lockstride_search as search;
 pub use registry::Registry;
 pub use replay::Replayed;

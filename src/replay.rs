@@ -29,7 +29,7 @@ impl Run {
         let saved = SavedCase::read(path)?;
         let suite = saved.checked_suite(&self.registry, path)?;
         let mut run = Run { real_time: self.real_time || saved.real_time, jobs: Some(1), ..self.clone() };
-        if !matches!(run.choice, Choice::Named(_)) {
+        if !run.choice.is_by_name() {
             run.choice = Choice::Named(vec![own_target(&saved, &run)?]);
             (run.bundled_known, run.insists) = (false, true);
         }

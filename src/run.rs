@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use lockstride_engine::OwnCode;
 use lockstride_reports::terminal::{Conclusion, TargetReport};
 use lockstride_reports::{Results, Shard, Status};
 use lockstride_search::Strategy;
@@ -50,6 +51,12 @@ pub(crate) enum Choice {
     AllReal,
 }
 
+impl Choice {
+    pub fn is_by_name(&self) -> bool {
+        matches!(self, Choice::Named(_) | Choice::Resolved(_))
+    }
+}
+
 impl Run {
     /// `target` is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file.
     pub fn new(target: impl Into<String>) -> Run {
@@ -58,6 +65,11 @@ impl Run {
 
     pub fn targets(targets: impl IntoIterator<Item = impl Into<String>>) -> Run {
         Run::choosing(Choice::Named(targets.into_iter().map(Into::into).collect()))
+    }
+
+    /// Your Rust code, in this process. `code` comes from a suite's `in_process`, or from the turmoil or madsim host.
+    pub fn own(name: impl Into<String>, code: OwnCode) -> Run {
+        Run::choosing(Choice::Resolved(Target::own(name.into(), code).into()))
     }
 
     /// The reference, and the bundled clients that this machine can build, with their known failures.
@@ -73,7 +85,7 @@ impl Run {
     fn choosing(choice: Choice) -> Run {
         Run {
             registry: Registry::bundled(),
-            insists: matches!(choice, Choice::Named(_)),
+            insists: choice.is_by_name(),
             choice,
             skipped: vec![],
             partners: vec![],

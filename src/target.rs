@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use lockstride_engine::source::unknown;
-use lockstride_engine::{Mutant, Subject, Suite};
+use lockstride_engine::{Mutant, OwnCode, Subject, Suite};
 use lockstride_models::Rule;
 use lockstride_reports::Kind;
 use lockstride_targets::BuildError;
@@ -30,6 +30,7 @@ pub struct Target {
 enum Origin {
     Reference,
     Mutant(Mutant),
+    Own(OwnCode),
     /// With its programs, once it has been built.
     File(Arc<(lockstride_targets::Target, Mutex<Option<Subject>>)>),
 }
@@ -88,6 +89,19 @@ impl Target {
         }
     }
 
+    pub(crate) fn own(name: String, code: OwnCode) -> Target {
+        Target {
+            version: "local".into(),
+            kind: Kind::Real,
+            about: "Rust code in the test's own process".into(),
+            suites: code.suites.clone(),
+            roles: vec![code.role.clone()],
+            spelling: name.clone(),
+            name,
+            origin: Origin::Own(code),
+        }
+    }
+
     fn from_file(spelling: String, file: lockstride_targets::Target) -> Target {
         Target {
             name: file.name().into(),
@@ -120,6 +134,13 @@ impl Target {
         }
     }
 
+    pub(crate) fn own_code(&self) -> Option<&OwnCode> {
+        match &self.origin {
+            Origin::Own(code) => Some(code),
+            _ => None,
+        }
+    }
+
     pub(crate) fn plays(&self, suite: &str, role: &str) -> bool {
         self.suites.iter().any(|own| own == suite) && self.roles.iter().any(|own| own == role)
     }
@@ -132,6 +153,7 @@ impl Target {
         Ok(match &self.origin {
             Origin::Reference => Subject::Reference,
             Origin::Mutant(mutant) => Subject::Mutant(mutant.name),
+            Origin::Own(_) => Subject::Real(Arc::default()),
             Origin::File(file) => match &mut *file.1.lock().unwrap_or_else(PoisonError::into_inner) {
                 Some(subject) => subject.clone(),
                 unbuilt => unbuilt.insert(Subject::Real(Arc::new(file.0.build()?))).clone(),

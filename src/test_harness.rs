@@ -22,8 +22,9 @@ impl Run {
     /// As [`tests`]. Tests are named `TARGET::SUITE::SCENARIO`, and `TARGET::SUITE::saved-cases` runs the saved and
     /// known cases. What cannot be run here shows as ignored, unless it is required.
     pub fn tests(self) -> ExitCode {
-        match trials(self.for_tests()) {
-            Ok(trials) => libtest_mimic::run(&Arguments::from_args(), trials).exit_code(),
+        let arguments = Arguments::from_args();
+        match trials(self.for_tests(), arguments.list && arguments.ignored) {
+            Ok(trials) => libtest_mimic::run(&arguments, trials).exit_code(),
             Err(error) => {
                 eprintln!("error: {error}");
                 error.exit_code().into()
@@ -32,30 +33,43 @@ impl Run {
     }
 }
 
-fn trials(run: Run) -> Result<Vec<Trial>, Error> {
+/// nextest takes a test that ends without failing as passed, and asks beforehand which are ignored. To `foresee` that,
+/// the targets are built.
+fn trials(run: Run, foresee: bool) -> Result<Vec<Trial>, Error> {
     let all = Scripted::new(&run)?;
     let mut trials = vec![];
     for target in runner::chosen_targets(&run, &all)? {
         // The test runner supplies the threads.
         let (choice, jobs) = (Choice::Resolved(target.clone().into()), run.jobs.or(Some(1)));
         let run = Arc::new(Run { choice, jobs, insists: false, ..run.clone() });
-        let mut add = |suite: &str, name: &str, part: Part| {
+        let prepared = foresee.then(|| Entrant::prepare(&run, &target)).transpose()?;
+        for (name, part) in parts(&all, &target) {
+            let ignored = match &prepared {
+                Some(Ok(entrant)) => !runner::has_work(&run, &part, entrant)?,
+                Some(Err(skipped)) => !skipped.required,
+                None => false,
+            };
             let run = run.clone();
             let test = move || judge(runner::conduct(&run, &part), part.saved_of.is_some());
-            trials.push(Trial::ignorable_test(format!("{}::{suite}::{name}", target.name), test));
-        };
-        for suite in all.suites(&target) {
-            let scripted = Scripted { scenarios: vec![], ..all.clone() };
-            add(suite.name(), "saved-cases", Part { scripted, saved_of: Some(suite.clone()) });
-        }
-        for chosen @ (suite, scenario) in all.for_target(&target) {
-            if all.reason_to_leave_out(scenario, target.file().is_some(), false).is_none() {
-                let scripted = Scripted { scenarios: vec![chosen.clone()], ..all.clone() };
-                add(suite.name(), &scenario.name, Part { scripted, saved_of: None });
-            }
+            trials.push(Trial::ignorable_test(format!("{}::{name}", target.name), test).with_ignored_flag(ignored));
         }
     }
     Ok(trials)
+}
+
+/// Each of a target's tests, by name. The saved cases come first.
+fn parts(all: &Scripted, target: &Target) -> Vec<(String, Part)> {
+    let only = |scenarios| Scripted { scenarios, named: all.named, seeds: all.seeds };
+    let saved = all.suites(target).into_iter().map(|suite| {
+        (format!("{}::saved-cases", suite.name()), Part { scripted: only(vec![]), saved_of: Some(suite) })
+    });
+    let is_real = target.file().is_some() || target.own_code().is_some_and(|code| code.simulator.is_some());
+    let scenarios =
+        all.for_target(target).filter(|(_, scenario)| all.reason_to_leave_out(scenario, is_real, false).is_none());
+    let scripted = scenarios.map(|chosen @ (suite, scenario)| {
+        (format!("{}::{}", suite.name(), scenario.name), Part { scripted: only(vec![chosen.clone()]), saved_of: None })
+    });
+    saved.chain(scripted).collect()
 }
 
 fn judge(results: Result<Results, Error>, saved_cases: bool) -> Result<Completion, Failed> {

@@ -11,6 +11,8 @@ use crate::{Error, Run, Target};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum HostKind {
     EventQueue,
+    /// turmoil or madsim.
+    Simulator(&'static str),
     Sandbox(Level),
     RealTime,
 }
@@ -25,6 +27,10 @@ pub(crate) struct Entrant {
 impl Entrant {
     /// Builds the target. The inner error is the result of one that cannot be run here.
     pub fn prepare(run: &Run, target: &Target) -> Result<Result<Entrant, Box<TargetResult>>, Error> {
+        if target.own_code().is_some() && (run.real_time || !run.partners.is_empty()) {
+            let problem = "runs in this process, so neither in real time nor against a real server";
+            return Err(Error::Input(format!("{} {problem}", target.name)));
+        }
         let partners = run.partners.iter().map(|name| Target::resolve(name, &run.registry));
         let partners = partners.collect::<Result<Vec<_>, _>>()?;
         let mut setting = Setting { real_time: run.real_time, ..Setting::default() };
@@ -51,8 +57,9 @@ impl Entrant {
                 })));
             }
         };
-        let host = match subject {
-            Subject::Reference | Subject::Mutant(_) if setting.partners.is_empty() => HostKind::EventQueue,
+        let host = match (target.own_code(), &subject) {
+            (Some(code), _) => code.simulator.map_or(HostKind::EventQueue, HostKind::Simulator),
+            (_, Subject::Reference | Subject::Mutant(_)) if setting.partners.is_empty() => HostKind::EventQueue,
             _ if run.real_time => HostKind::RealTime,
             _ => best_host(run)?,
         };
@@ -60,7 +67,7 @@ impl Entrant {
         Ok(Ok(Entrant { target: target.clone(), subject, setting, host }))
     }
 
-    /// Whether real programs take part, which makes each run dear.
+    /// Whether real programs or a simulator take part, which makes each run dear.
     pub fn is_real(&self) -> bool {
         self.host != HostKind::EventQueue
     }
@@ -73,6 +80,7 @@ impl Entrant {
     pub fn host_name(&self) -> String {
         match self.host {
             HostKind::EventQueue => "event queue".into(),
+            HostKind::Simulator(name) => name.into(),
             HostKind::Sandbox(level) => format!("{level} sandbox"),
             HostKind::RealTime => "real time".into(),
         }

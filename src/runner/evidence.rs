@@ -11,6 +11,7 @@ use lockstride_reports::{Digest, FORMAT, Finding, Problem, Replay, ShownEvent, s
 use super::Entrant;
 use super::entrant::HostKind;
 use crate::Run;
+use crate::run::Choice;
 use crate::saved_case::SavedCase;
 
 const EVENTS_BEFORE: EventId = 24;
@@ -103,6 +104,9 @@ impl Witness<'_> {
         let among_cases = || Some(run.cases.as_ref()?.join(case.strip_prefix("cases/")?));
         match run.out.as_ref().map(|out| out.join(case)).or_else(among_cases) {
             Some(path) => replay_command(&path, run, target),
+            None if is_own(run) => {
+                format!("Run::own({target:?}, ..).scenario({:?}).seed({}).seeds(1)", self.case.scenario, self.case.seed)
+            }
             None => {
                 let seed = self.case.seed.to_string();
                 command(&["run", target, "--scenario", &self.case.scenario, "--seed", &seed, "--seeds", "1"], run)
@@ -142,7 +146,15 @@ impl Witness<'_> {
 }
 
 pub(crate) fn replay_command(case: &Path, run: &Run, target: &str) -> String {
+    if is_own(run) {
+        return format!("Run::own({target:?}, ..).replay({case:?})");
+    }
     command(&["replay", &case.to_string_lossy(), "--target", target], run)
+}
+
+/// The command line cannot reach code that lives in a test.
+fn is_own(run: &Run) -> bool {
+    matches!(&run.choice, Choice::Resolved(target) if target.own_code().is_some())
 }
 
 fn command(words: &[&str], run: &Run) -> String {

@@ -20,6 +20,7 @@ use output::Output;
 pub(crate) use rig::{Rig, side_by_side};
 pub(crate) use scripted::Scripted;
 use trial::Trial;
+pub(crate) use trial::has_work;
 
 use crate::known::{self, Known};
 use crate::run::Choice;
@@ -69,7 +70,10 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
     };
     let mut targets = match &run.choice {
         Choice::Named(names) => resolve(names)?,
-        Choice::Resolved(target) => vec![(**target).clone()],
+        Choice::Resolved(target) => {
+            target.suites.iter().try_for_each(|suite| run.registry.suite(suite).map(drop))?;
+            vec![(**target).clone()]
+        }
         Choice::AllReal => Target::bundled().collect(),
         Choice::Available => {
             // Real servers are slow, and wait for `--all`.
@@ -87,7 +91,7 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
         !repeated && !skipped.iter().any(|skipped| skipped.name == target.name)
     });
     let idle = |target: &Target| campaign.suites(target).is_empty();
-    if let Some(target) = targets.iter().find(|target| idle(target) && matches!(run.choice, Choice::Named(_))) {
+    if let Some(target) = targets.iter().find(|target| idle(target) && run.choice.is_by_name()) {
         let (name, roles, suites) = (&target.name, target.roles.join(" and "), target.suites.join(" and "));
         return Err(Error::Input(format!("none of the chosen scenarios is for {name}, a {roles} in {suites}")));
     }

@@ -1,12 +1,12 @@
 //! Jobs, and what each needs to run a case.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use lockstride_engine::{Case, Ending, EventQueueHost, Outcome, Setting, Suite};
+use lockstride_engine::{Case, Ending, EventQueueHost, Outcome, Setting, Suite, contain};
 use lockstride_hosts::{Hosts, RunSettings};
+use lockstride_models::Misconduct;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Entrant;
@@ -50,16 +50,22 @@ impl Rig {
     /// The outcome's CPU time includes the engine's and the model's.
     pub fn run(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
         let before = thread_cpu();
-        let attempt = catch_unwind(AssertUnwindSafe(|| self.on_host(entrant, suite, case)));
-        let mut outcome = attempt.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Outcome::not_run(Ending::Harness(format!("Lockstride panicked: {}", text.unwrap_or("no message"))))
-        });
+        let mut outcome = contain(|| self.on_host(entrant, suite, case))
+            .unwrap_or_else(|message| Outcome::not_run(Ending::Harness(format!("Lockstride panicked: {message}"))));
+        if let Ending::Target(Misconduct::Junk, details) = &mut outcome.ending
+            && suite.adapter_protocol().is_some()
+        {
+            *details +=
+                &format!("\nread      docs/protocols/{0}.md, which `lockstride protocol {0}` prints", suite.name());
+        }
         outcome.host.cpu_seconds += (thread_cpu() - before).as_secs_f64();
         outcome
     }
 
     fn on_host(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+        if let Some(code) = entrant.target.own_code() {
+            return code.play(suite, case, &entrant.setting);
+        }
         if entrant.host == HostKind::EventQueue {
             return suite.run(case, &entrant.subject, &entrant.setting, &mut EventQueueHost);
         }

@@ -167,6 +167,13 @@ impl<'a> Trial<'a> {
     }
 }
 
+/// Whether a trial would run any case.
+pub(crate) fn has_work(run: &Run, campaign: &dyn Campaign, entrant: &Entrant) -> Result<bool, Error> {
+    let known = super::known_failures(run, &entrant.target)?;
+    let saved = saved_jobs(run, campaign, entrant, &known, &mut Tally::new(entrant.empty_result(), &[]))?;
+    Ok(!saved.is_empty() || campaign.feed(run, entrant)?.next()?.is_some())
+}
+
 /// A run that ended without a verdict is reported as that, and says nothing of its known failure.
 fn shows(outcome: &Outcome, known: &KnownCase) -> bool {
     matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..))

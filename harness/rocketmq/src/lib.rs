@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod cluster;
+mod consumer;
 pub mod driver;
 pub mod probe;
 pub mod real_cluster;
@@ -12,6 +13,7 @@ use lockstride_engine::{Label, Protocol, Role};
 use lockstride_models::rocketmq::{Answer, Code, Frame, Kind, Note, Request};
 
 pub use cluster::{BrokerMutant, Cluster};
+pub use consumer::{PushConsumer, Report, Stimulus, Surroundings, in_process};
 pub use real_cluster::RealCluster;
 
 /// The protocol of every RocketMQ world.

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
@@ -38,8 +39,23 @@ pub enum Callback {
     Telemetry { operation: SmolStr, id: SmolStr },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Interrupted {
+    /// That of the call's first message.
+    pub id: SmolStr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Telemetry {
+    /// Such as `reject`.
+    pub operation: SmolStr,
+    /// That of the message.
+    pub id: SmolStr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Hello {
+    /// 1.
     pub protocol: u32,
     /// The version of the library, not of the adapter.
     pub version: SmolStr,
@@ -55,54 +71,54 @@ impl Hello {
 }
 
 /// Something that not every library offers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Feature {
-    /// [`Way::Setter`].
+    /// The `way` `setter`.
     Setter,
-    /// [`Way::Builder`].
+    /// The `way` `builder`.
     Builder,
-    /// [`Way::Config`].
+    /// The `way` `config`.
     Config,
-    /// [`Outcome::Null`].
+    /// The outcome `null`.
     Null,
-    /// [`Outcome::Error`].
+    /// The outcome `error`.
     Error,
-    /// [`Outcome::Panic`] from an orderly listener.
+    /// The outcome `panic` from an orderly listener.
     Panic,
-    /// [`Outcome::Panic`] from a concurrent listener.
+    /// The outcome `panic` from a concurrent listener.
     ConcurrentPanic,
-    /// [`Outcome::ReconsumeLater`] from an orderly listener.
+    /// The outcome `reconsume-later` from an orderly listener.
     OrderlyReconsumeLater,
-    /// [`Outcome::Suspend`] from a concurrent listener.
+    /// The outcome `suspend` from a concurrent listener.
     ConcurrentSuspend,
-    /// [`Outcome::Commit`] and [`Outcome::Rollback`].
+    /// The outcomes `commit` and `rollback`.
     CommitRollback,
-    /// [`Reply::auto_commit`].
+    /// `auto_commit` in the answer to `consume`.
     ContextAutoCommit,
-    /// [`Start::auto_commit`].
+    /// `auto_commit` in `start`.
     ConsumerAutoCommit,
-    /// [`Reply::suspend_ms`].
+    /// `suspend_ms` in the answer to `consume`.
     ContextSuspend,
-    /// [`Reply::delay_level`].
+    /// `delay_level` in the answer to `consume`.
     DelayLevel,
-    /// [`Reply::ack_index`].
+    /// `ack_index` in the answer to `consume`.
     AckIndex,
-    /// [`Reply::counter`].
+    /// `counter` in the answer to `consume`.
     SetCounter,
-    /// [`Delivery::delivery_attempt`].
+    /// A message's `delivery_attempt`.
     DeliveryAttempt,
-    /// [`Start::orderly_budget`].
+    /// `orderly_budget` in `start`.
     OrderlyBudget,
     /// A concurrent listener gets the messages that share a `__SHARDINGKEY` one at a time.
     ShardingKey,
-    /// [`Callback::Telemetry`].
+    /// The notification `telemetry`.
     Telemetry,
-    /// [`Callback::Interrupted`].
+    /// The notification `interrupted`.
     Interrupt,
-    /// [`Start::batch`].
+    /// `batch` in `start`.
     Batch,
-    /// [`Start::await_termination_ms`].
+    /// `await_termination_ms` in `start`.
     AwaitTermination,
     ClientLeaseTimer,
     RenewalTimer,
@@ -113,8 +129,8 @@ pub enum Feature {
     CommitTimer,
 }
 
-/// How the adapter hands the options of [`Start`] to its library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// How the adapter hands the options of `start` to its library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Way {
     /// Methods of the finished consumer, called before it starts.
@@ -138,7 +154,7 @@ impl Way {
 }
 
 /// A period of the client that a run in real time may shorten.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Timer {
     /// How long the client trusts a lock that it has not renewed.
@@ -166,7 +182,7 @@ impl Timer {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Listener {
     #[default]
@@ -175,15 +191,15 @@ pub enum Listener {
 }
 
 /// Where to begin a queue that has no stored offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StartPolicy {
     First,
     Last,
 }
 
-/// Starts the consumer. An option that is `None` keeps the library's default; one that the library lacks is an error.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Starts the consumer. An option that is absent keeps the library's default; one that the library lacks is an error.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Start {
     /// `IP:PORT`. An adapter refuses any address but a loopback one.
     pub name_server: SmolStr,
@@ -194,25 +210,28 @@ pub struct Start {
     /// `*`, or tags joined by `||`.
     pub expression: SmolStr,
     pub listener: Listener,
-    /// `None` takes the way that the library's own examples use.
+    /// If absent, the way that the library's own examples use.
     pub way: Option<Way>,
     pub from: Option<StartPolicy>,
     /// The library's `maxReconsumeTimes`.
     pub budget: Option<i32>,
     /// The budget of an orderly listener, where the library has a second setting for it.
     pub orderly_budget: Option<i32>,
+    /// The consumer's suspend time.
     pub suspend_ms: Option<u32>,
     /// The most messages in one call.
     pub batch: Option<u32>,
+    /// Set on the consumer.
     pub auto_commit: Option<bool>,
     /// How long a shutdown waits for running calls.
     pub await_termination_ms: Option<u32>,
+    /// Periods to shorten. Each has the feature of its name with `-timer` added.
     #[serde(default)]
     pub timers_ms: BTreeMap<Timer, u32>,
 }
 
 /// Sends `count` messages, one after the other, with bodies `m0`, `m1` and so on. The library picks the queues.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Produce {
     pub name_server: SmolStr,
     pub group: SmolStr,
@@ -221,19 +240,19 @@ pub struct Produce {
     pub count: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Produced {
     /// The id of each message, in the order of sending.
     pub ids: Vec<SmolStr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Consume {
     pub messages: Vec<Delivery>,
 }
 
 /// One message, as the listener sees it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     /// For a message from the retry topic, libraries show the topic that it was first sent to.
     pub topic: SmolStr,
@@ -242,11 +261,14 @@ pub struct Delivery {
     pub broker: SmolStr,
     pub queue_id: i32,
     pub offset: i64,
+    /// Whichever id the library shows. The harness follows a message by its `UNIQ_KEY` property.
     pub id: SmolStr,
     /// `reconsumeTimes`.
     pub counter: i32,
     pub delivery_attempt: Option<i32>,
+    /// In Base64.
     #[serde(with = "base64_text")]
+    #[schemars(with = "String")]
     pub body: Bytes,
     pub flag: i32,
     /// Empty if there are none.
@@ -257,8 +279,8 @@ pub struct Delivery {
     pub properties: BTreeMap<SmolStr, SmolStr>,
 }
 
-/// How a call ends. The listener first sets whatever is not `None`, then returns or throws.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// How a call ends. The listener first sets whatever is given, then returns or throws.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     pub outcome: Outcome,
     /// Set as `reconsumeTimes` on every message of the call.
@@ -273,15 +295,16 @@ pub struct Reply {
     pub ack_index: Option<i32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     #[default]
     Success,
     /// The usual failure of an orderly listener.
     Suspend,
-    /// The usual failure of a concurrent listener.
+    /// The usual failure of a concurrent listener; in Go, `ConsumeRetryLater`.
     ReconsumeLater,
+    /// The listener returns `null`.
     Null,
     /// The language's ordinary error: an exception in Java, `Err` in Rust, and in Go an error beside the usual failure.
     Error,

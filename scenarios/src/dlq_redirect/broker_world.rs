@@ -6,9 +6,10 @@ use lockstride_models::rocketmq::{Frame, Note};
 use lockstride_models::{Model, NodeName};
 use lockstride_rocketmq::probe::{OBSERVER, Op, PROBE, Probe, deployment};
 use lockstride_rocketmq::{BrokerMutant, Cluster, Input, RealCluster, RocketMq, Sim, Timer, cluster};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Topology {
     #[serde(default)]

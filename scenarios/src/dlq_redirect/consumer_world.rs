@@ -6,13 +6,14 @@ use lockstride_models::rocketmq::adapter::Listener;
 use lockstride_models::rocketmq::{Frame, Note};
 use lockstride_models::{Model, NodeName};
 use lockstride_rocketmq::{Input, RocketMq, Sim};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::orderly_retry::OrderlyWorld;
 
 type OrderlyTopology = <OrderlyWorld as World>::Topology;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "OrderlyTopology")]
 pub struct Topology(OrderlyTopology);
 

@@ -4,6 +4,7 @@ mod broker_world;
 mod consumer_world;
 
 use include_dir::{Dir, include_dir};
+use lockstride_engine::describe::{AdapterProtocol, Vocabulary};
 use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite, check, simulate};
 use lockstride_models::Rule;
 use lockstride_models::dlq_redirect::{DL_19, RULES};
@@ -49,5 +50,13 @@ impl Suite for DlqRedirect {
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
         let simulate = if judges_a_client(case) { simulate::<ConsumerWorld> } else { simulate::<BrokerWorld> };
         simulate(case, subject, setting, host)
+    }
+
+    fn vocabularies(&self) -> Vec<Vocabulary> {
+        vec![Vocabulary::of::<BrokerWorld>(), Vocabulary::of::<ConsumerWorld>()]
+    }
+
+    fn adapter_protocol(&self) -> Option<AdapterProtocol> {
+        Some(lockstride_rocketmq::driver::adapter_protocol())
     }
 }

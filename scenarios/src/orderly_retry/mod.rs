@@ -5,6 +5,7 @@ mod real_world;
 mod world;
 
 use include_dir::{Dir, include_dir};
+use lockstride_engine::describe::{AdapterProtocol, Vocabulary};
 use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite};
 use lockstride_models::Rule;
 use lockstride_models::orderly_retry::RULES;
@@ -42,5 +43,13 @@ impl Suite for OrderlyRetry {
             return lockstride_engine::simulate::<real_world::RealBrokerWorld>(case, subject, setting, host);
         }
         lockstride_engine::simulate::<OrderlyWorld>(case, subject, setting, host)
+    }
+
+    fn vocabularies(&self) -> Vec<Vocabulary> {
+        vec![Vocabulary::of::<OrderlyWorld>()]
+    }
+
+    fn adapter_protocol(&self) -> Option<AdapterProtocol> {
+        Some(lockstride_rocketmq::driver::adapter_protocol())
     }
 }

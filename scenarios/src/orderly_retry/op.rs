@@ -5,11 +5,12 @@ use lockstride_models::rocketmq::{BROKER_NAMES, Name, Perm, Queue, retry_topic};
 use lockstride_models::{NodeName, Time};
 use lockstride_rocketmq::cluster;
 use lockstride_rocketmq::driver::{CONSUMERS, Cue, GROUP, Publish, Settings, TOPIC, check_consumer};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const MOST_QUEUES: u16 = 1024;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Unchecked")]
 pub struct Topology {
     pub cluster: cluster::Topology,
@@ -19,7 +20,7 @@ pub struct Topology {
     pub consumer: Settings,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Unchecked {
     #[serde(default)]
@@ -45,7 +46,7 @@ impl TryFrom<Unchecked> for Topology {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case", deny_unknown_fields)]
 pub enum Op {
     Publish(Publish),
@@ -99,7 +100,7 @@ pub enum Op {
 }
 
 /// An offset in the queues of the topic that are selected.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Position {
     pub broker: Option<Name>,

@@ -22,41 +22,20 @@ mod timers;
 
 use std::collections::BTreeMap;
 
-use lockstride_models::rocketmq::Frame;
-use lockstride_models::rocketmq::adapter::{Callback, Feature, Hello, PROTOCOL, Reply, Start};
-use lockstride_models::{ConnId, NodeName, Time};
+use lockstride_models::Time;
+use lockstride_models::rocketmq::adapter::{Feature, Start};
 
 use self::lifecycle::Life;
 pub use self::mutant::ClientMutant;
 use self::options::Options;
 use self::tenure::{Tenure, TenureId};
-use crate::Sim;
+use crate::{PushConsumer, Surroundings};
+pub use crate::{Report, Stimulus};
 
 /// What to do once a `T` has come.
 type Then<T> = Box<dyn FnOnce(&mut Client, T)>;
 
-/// What reaches a client from outside.
-pub enum Stimulus<'a> {
-    Start,
-    Stop,
-    /// Ends the call with this number.
-    Reply(u64, Reply),
-    Frame(&'a Frame),
-    Closed(ConnId),
-    /// The client's [`crate::Timer::Client`] has rung.
-    Alarm,
-}
-
-/// What an adapter would print.
-pub enum Report {
-    Started,
-    Stopped,
-    /// With the number to reply to, if it is a call.
-    Callback(Option<u64>, Callback),
-}
-
 pub struct Client {
-    node: NodeName,
     options: Options,
     mutant: Option<ClientMutant>,
     /// A deep mutant has met the first of its mishaps.
@@ -81,14 +60,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn hello() -> Hello {
-        let lacks = [(Feature::ShardingKey, "the reference does not serialise messages by key".into())].into();
-        Hello { protocol: PROTOCOL, version: env!("CARGO_PKG_VERSION").into(), lacks }
-    }
-
-    pub fn new(node: NodeName, start: &Start, mutant: Option<ClientMutant>) -> Client {
+    pub fn new(start: &Start, mutant: Option<ClientMutant>) -> Client {
         Client {
-            node,
             options: Options::new(start),
             mutant,
             fuse_lit: false,
@@ -108,9 +81,24 @@ impl Client {
         }
     }
 
-    pub fn step(&mut self, sim: &mut Sim, stimulus: Stimulus) -> Vec<Report> {
-        self.now = sim.now();
-        self.wall_millis = sim.setting().wall_millis(self.now);
+    fn is(&self, mutant: ClientMutant) -> bool {
+        self.mutant == Some(mutant)
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+}
+
+impl PushConsumer for Client {
+    fn lacks() -> BTreeMap<Feature, String> {
+        [(Feature::ShardingKey, "the reference does not serialise messages by key".into())].into()
+    }
+
+    fn step(&mut self, outside: &mut dyn Surroundings, stimulus: Stimulus) -> Vec<Report> {
+        self.now = outside.now();
+        self.wall_millis = outside.wall_millis();
         match stimulus {
             Stimulus::Start => self.start(),
             Stimulus::Stop => self.stop(),
@@ -119,17 +107,8 @@ impl Client {
             Stimulus::Closed(conn) => self.connection_lost(conn),
             Stimulus::Alarm => self.ring(),
         }
-        self.remoting.flush(sim, self.node);
-        self.timers.arm(sim, self.node);
+        self.remoting.flush(outside);
+        self.timers.arm(outside);
         std::mem::take(&mut self.reports)
-    }
-
-    fn is(&self, mutant: ClientMutant) -> bool {
-        self.mutant == Some(mutant)
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
     }
 }

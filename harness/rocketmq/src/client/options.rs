@@ -1,5 +1,7 @@
 //! The consumer's settings, with Java's defaults filled in.
 
+use std::net::SocketAddrV4;
+
 use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::{Listener, Start, StartPolicy, Timer};
 use lockstride_models::rocketmq::{Name, Subscription, retry_topic};
@@ -8,6 +10,7 @@ use smol_str::format_smolstr;
 use crate::tags;
 
 pub struct Options {
+    pub name_server: Option<SocketAddrV4>,
     pub client: Name,
     pub group: Name,
     pub retry_topic: Name,
@@ -37,6 +40,7 @@ impl Options {
         let retry_topic = retry_topic(&start.group);
         let orderly = start.listener == Listener::Orderly;
         Options {
+            name_server: start.name_server.parse().ok(),
             client: format_smolstr!("127.0.0.1@{}", start.instance),
             group: start.group.clone(),
             subscriptions: vec![

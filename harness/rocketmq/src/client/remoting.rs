@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddrV4;
 
 use lockstride_models::rocketmq::{Answer, Frame, Kind, Request};
-use lockstride_models::{ConnId, NodeName, Time};
+use lockstride_models::{ConnId, Time};
 
 use super::timers::TimerKey;
 use super::{Client, Then};
-use crate::Sim;
+use crate::Surroundings;
 
 /// Java's timeout for most requests.
 pub const USUAL_TIMEOUT: Time = Time::secs(3);
@@ -39,13 +39,13 @@ struct Pending {
 }
 
 impl Remoting {
-    pub fn flush(&mut self, sim: &mut Sim, node: NodeName) {
+    pub fn flush(&mut self, outside: &mut dyn Surroundings) {
         for (server, frame) in self.outbox.drain(..) {
             if let Some(frame) = frame {
-                let conn = *self.connections.entry(server).or_insert_with(|| sim.connect(node, server));
-                sim.send(node, conn, frame);
+                let conn = *self.connections.entry(server).or_insert_with(|| outside.connect(server));
+                outside.send(conn, frame);
             } else if let Some(conn) = self.connections.remove(&server) {
-                sim.close(node, conn);
+                outside.close(conn);
             }
         }
     }

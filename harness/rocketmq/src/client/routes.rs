@@ -5,7 +5,7 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use lockstride_models::rocketmq::{
-    Answer, DEFAULT_TOPIC, MASTER_ID, NAME_SERVER, Name, Perm, Queue, Reply, Request, Route, TopicConfig, address_of,
+    Answer, DEFAULT_TOPIC, MASTER_ID, Name, Perm, Queue, Reply, Request, Route, TopicConfig,
 };
 
 use super::remoting::USUAL_TIMEOUT;
@@ -105,7 +105,7 @@ impl Client {
     }
 
     fn ask_route(&mut self, topic: Name, then: impl FnOnce(&mut Client, Option<Arc<Route>>) + 'static) {
-        let Some(name_server) = address_of(NAME_SERVER) else { return then(self, None) };
+        let Some(name_server) = self.options.name_server else { return then(self, None) };
         self.ask(name_server, Request::Route { topic }, USUAL_TIMEOUT, |client, response| match response {
             Ok(Answer { reply: Reply::Route(route), .. }) => then(client, Some(route)),
             _ => then(client, None),

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use lockstride_models::{NodeName, Time};
+use lockstride_models::Time;
 
 use super::{Client, Life, Then};
-use crate::{Sim, Timer};
+use crate::Surroundings;
 
 pub type TimerKey = (Time, u64);
 
@@ -26,11 +26,11 @@ impl Timers {
         self.pending.clear();
     }
 
-    pub fn arm(&mut self, sim: &mut Sim, node: NodeName) {
+    pub fn arm(&mut self, outside: &mut dyn Surroundings) {
         let Some(&(due, _)) = self.pending.keys().next() else { return };
         if self.armed.last().is_none_or(|armed| due < *armed) {
             self.armed.push(due);
-            sim.set_timer(node, due - sim.now(), Timer::Client);
+            outside.set_alarm(due - outside.now());
         }
     }
 }

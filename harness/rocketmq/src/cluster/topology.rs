@@ -2,6 +2,7 @@
 
 use lockstride_models::rocketmq::{BROKER_NAMES, MAX_REPLICAS, NAME_SERVER, Name, broker_node};
 use lockstride_models::{NodeName, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use super::broker::check_topic_name;
@@ -12,7 +13,7 @@ const DELAY_SECONDS: [u64; 18] =
     [1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200];
 
 /// Every default is the real broker's, apart from the topic `T`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Topology {
     /// How many broker names.
@@ -46,7 +47,7 @@ pub struct Topology {
     pub auto_create_groups: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReplicationMode {
     /// `ASYNC_MASTER`: a send waits for no slave.

@@ -9,8 +9,7 @@ use serde_json::Value;
 
 use super::script::{self, Plan};
 use super::{Driver, Timer};
-use crate::Sim;
-use crate::client::Stimulus;
+use crate::{Sim, Stimulus};
 
 const MOST_CALLS: CallId = 500_000;
 /// How often in a row one message may come back with no pause.
@@ -66,7 +65,7 @@ impl Driver {
         let Some(Call { node, request, messages, reply, .. }) = self.calls.remove(&call) else { return };
         self.script.ended(sim.now(), &messages);
         sim.note(Note::CallEnded { node, call, reply });
-        match request.as_u64().filter(|_| self.process(node).is_some_and(|process| process.reference.is_some())) {
+        match request.as_u64().filter(|_| self.process(node).is_some_and(|process| process.in_process.is_some())) {
             Some(number) => self.stimulate(sim, node, Stimulus::Reply(number, reply)),
             None => sim.respond(node, &request, &reply),
         }

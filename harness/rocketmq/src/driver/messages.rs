@@ -6,6 +6,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use lockstride_models::rocketmq::{Name, Properties, RETRY_PREFIX, property, sys_flag};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use smol_str::format_smolstr;
 
@@ -20,7 +21,7 @@ const LONGEST_PROPERTIES: usize = 16 << 10;
 const COMPRESSED_FROM: u32 = 4096;
 
 /// Messages for the queues of a topic, dealt out in turn.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Publish {
     /// For each queue.

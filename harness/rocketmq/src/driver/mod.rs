@@ -3,6 +3,7 @@
 mod calls;
 mod messages;
 mod process;
+mod protocol;
 mod script;
 mod settings;
 
@@ -14,10 +15,12 @@ use lockstride_models::{Misconduct, NodeName, Time};
 
 pub use self::messages::{Producer, Publish};
 use self::process::{Consumer, Stage};
+pub use self::protocol::adapter_protocol;
 pub use self::script::Cue;
 pub use self::settings::Settings;
-use crate::client::{ClientMutant, Stimulus};
-use crate::{Input, Sim};
+use crate::client::{Client, ClientMutant};
+use crate::consumer::Maker;
+use crate::{Input, Sim, Stimulus};
 
 /// What every consumer subscribes to.
 pub const TOPIC: &str = "T";
@@ -65,8 +68,20 @@ pub struct Driver {
 }
 
 enum Target {
-    Reference(Option<ClientMutant>),
+    Reference(Maker),
+    Own(Maker),
     Real(Program),
+}
+
+impl Target {
+    fn reference(mutant: Option<ClientMutant>) -> Target {
+        Target::Reference(Maker::new(move |start| Client::new(start, mutant)))
+    }
+
+    /// Calls a consumer in this process. A panic in a user's is its crash; one in the reference is our fault.
+    fn call<T>(&self, sim: &mut Sim, node: NodeName, code: impl FnOnce(&mut Sim) -> T) -> Option<T> {
+        if matches!(self, Target::Own(_)) { sim.call_own_code(node, code) } else { Some(code(sim)) }
+    }
 }
 
 /// Refuses a name that is not one of [`CONSUMERS`].
@@ -82,10 +97,11 @@ pub fn check_consumer(node: NodeName) -> Result<(), String> {
 impl Driver {
     /// `subject` plays the consumers. A mutant of anything but the client stands for the reference.
     pub fn new(sim: &mut Sim, subject: &Subject) -> Driver {
-        let target = match subject {
-            Subject::Reference => Target::Reference(None),
-            Subject::Mutant(name) => Target::Reference(ClientMutant::named(name)),
-            Subject::Real(programs) => Target::Real(programs.get("main").cloned().unwrap_or_else(|| {
+        let target = match (sim.own_code(), subject) {
+            (Some(maker), _) => Target::Own(maker),
+            (_, Subject::Reference) => Target::reference(None),
+            (_, Subject::Mutant(name)) => Target::reference(ClientMutant::named(name)),
+            (_, Subject::Real(programs)) => Target::Real(programs.get("main").cloned().unwrap_or_else(|| {
                 sim.unsupported("the target has no adapter program");
                 Program::default()
             })),
@@ -166,7 +182,10 @@ impl Driver {
         let Some(healed_at) = self.healed_at.filter(|_| std::mem::take(&mut self.check_due)) else { return };
         let at_rest = self.calls.is_empty() && self.consumers.values().all(Consumer::is_at_rest);
         let nobody = self.consumers.values().all(|consumer| consumer.stage() != Some(Stage::Running));
-        if at_rest && (nobody || committed()) || sim.now() - healed_at >= patience {
+        if at_rest && (nobody || committed()) {
+            sim.finish();
+        } else if sim.now() - healed_at >= patience {
+            self.blame_silence(sim);
             sim.finish();
         }
     }

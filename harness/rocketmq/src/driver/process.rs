@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lockstride_engine::{Launch, rpc};
-use lockstride_models::rocketmq::adapter::{Feature, Hello, Listener, PROTOCOL};
+use lockstride_models::rocketmq::adapter::{Callback, Feature, Hello, Interrupted, Listener, PROTOCOL, Telemetry};
 use lockstride_models::rocketmq::{NAME_SERVER, Note, address_of};
 use lockstride_models::{Misconduct, NodeName, Time};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use smol_str::ToSmolStr;
 
 use super::{Driver, Settings, Target, Timer};
-use crate::Sim;
-use crate::client::{Client, Report, Stimulus};
+use crate::consumer::OnNode;
+use crate::{PushConsumer, Report, Sim, Stimulus};
 
 /// How long an adapter has to answer, beyond what its calls and settings excuse.
 const PATIENCE: Time = Time::secs(120);
@@ -40,7 +39,7 @@ pub struct Process {
     settings: Settings,
     lacks: Arc<BTreeMap<Feature, String>>,
     /// `None` for a real one.
-    pub reference: Option<Box<Client>>,
+    pub in_process: Option<Box<dyn PushConsumer>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,10 +81,18 @@ impl Process {
     }
 }
 
-/// Reads what an adapter said, or blames it.
-fn read<T: DeserializeOwned>(sim: &mut Sim, node: NodeName, method: &str, value: Value) -> Option<T> {
-    let blame = |error: &_| sim.blame(Misconduct::Junk, format!("{node}'s `{method}` is not valid: {error}"));
-    serde_json::from_value(value).inspect_err(blame).ok()
+fn read_callback(sim: &mut Sim, node: NodeName, method: &str, params: &Value) -> Option<Callback> {
+    match method {
+        "consume" => sim.read_params(node, method, params).map(Callback::Consume),
+        "interrupted" => sim.read_params(node, method, params).map(|Interrupted { id }| Callback::Interrupted { id }),
+        "telemetry" => sim
+            .read_params(node, method, params)
+            .map(|Telemetry { operation, id }| Callback::Telemetry { operation, id }),
+        _ => {
+            sim.refuse_method(node, method, &["consume", "interrupted", "telemetry"]);
+            None
+        }
+    }
 }
 
 impl Driver {
@@ -100,11 +107,11 @@ impl Driver {
             return;
         };
         let (stage, lacks) = (Stage::Starting, Arc::default());
-        consumer.process = Some(Process { stage, retiring: false, settings, lacks, reference: None });
+        consumer.process = Some(Process { stage, retiring: false, settings, lacks, in_process: None });
         match &self.target {
-            Target::Reference(_) => {
+            Target::Reference(maker) | Target::Own(maker) => {
                 sim.add_node(node);
-                self.greeted(sim, node, Client::hello());
+                self.greeted(sim, node, Hello { protocol: PROTOCOL, version: "".into(), lacks: (maker.lacks)() });
             }
             Target::Real(program) => {
                 sim.add_real_node(node);
@@ -131,9 +138,9 @@ impl Driver {
         let mut settings = start.clone();
         settings.name_server = address_of(NAME_SERVER).map(|address| address.to_smolstr()).unwrap_or_default();
         sim.note(Note::Starting { node, settings: Arc::new(settings), lacks: process.lacks.clone() });
-        match self.target {
-            Target::Reference(mutant) => {
-                process.reference = Some(Box::new(Client::new(node, &start, mutant)));
+        match &self.target {
+            Target::Reference(maker) | Target::Own(maker) => {
+                process.in_process = self.target.call(sim, node, |_| (maker.make)(&start));
                 self.stimulate(sim, node, Stimulus::Start);
             }
             Target::Real(_) => sim.request(node, "start", &start, PATIENCE),
@@ -141,8 +148,11 @@ impl Driver {
     }
 
     pub(super) fn stimulate(&mut self, sim: &mut Sim, node: NodeName, stimulus: Stimulus) {
-        let Some(client) = self.process(node).and_then(|process| process.reference.as_mut()) else { return };
-        for report in client.step(sim, stimulus) {
+        let process = self.consumers.get_mut(&node).and_then(|consumer| consumer.process.as_mut());
+        let Some(client) = process.and_then(|process| process.in_process.as_mut()) else { return };
+        for report in
+            self.target.call(sim, node, |sim| client.step(&mut OnNode(sim, node), stimulus)).unwrap_or_default()
+        {
             match report {
                 Report::Started => self.started(sim, node),
                 Report::Stopped => stopped(sim, node),
@@ -154,12 +164,12 @@ impl Driver {
     pub(super) fn hear(&mut self, sim: &mut Sim, node: NodeName, message: rpc::Message) {
         match message {
             rpc::Message::Call { id, method, params } => {
-                if let Some(callback) = read(sim, node, &method, json!({"method": method, "params": params})) {
+                if let Some(callback) = read_callback(sim, node, &method, &params) {
                     self.called(sim, node, id, callback);
                 }
             }
             rpc::Message::Answer { method: "hello", result: Ok(hello) } => {
-                if let Some(hello) = read(sim, node, "hello", hello) {
+                if let Some(hello) = sim.read_result(node, "hello", &hello) {
                     self.greeted(sim, node, hello);
                 }
             }
@@ -201,11 +211,22 @@ impl Driver {
         };
         process.stage = Stage::Stopping;
         sim.note(Note::Stopping { node });
-        if process.reference.is_some() {
+        if process.in_process.is_some() {
             return self.stimulate(sim, node, Stimulus::Stop);
         }
         let excused = (calls_end - sim.now()) + process.settings.await_termination.unwrap_or_default();
         sim.request(node, "stop", &json!({}), PATIENCE + excused);
+    }
+
+    /// At the end of a run's patience. The engine does the same for an adapter that leaves a request unanswered.
+    pub(super) fn blame_silence(&self, sim: &mut Sim) {
+        for (node, consumer) in self.consumers.iter().filter(|_| matches!(self.target, Target::Own(_))) {
+            match consumer.stage() {
+                Some(Stage::Starting) => sim.blame(Misconduct::Hang, format!("{node} never reported `Started`")),
+                Some(Stage::Stopping) => sim.blame(Misconduct::Hang, format!("{node} never reported `Stopped`")),
+                Some(Stage::Running) | None => {}
+            }
+        }
     }
 
     /// Ends the process. If the consumer is still wanted, another follows after `pause`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lockstride_models::rocketmq::Name;
 use lockstride_models::rocketmq::adapter::{Delivery, Feature, Listener, Outcome, Reply};
 use lockstride_models::{NodeName, Time, stable_hash};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const SHORTEST_CALL: Time = Time::millis(1);
@@ -16,7 +17,7 @@ const AT_ONCE: Time = Time::millis(5);
 /// One instruction to the listener. A call obeys the oldest that selects one of its messages.
 ///
 /// A message is selected by the place where it was first seen, so its copies in the retry topic are selected too.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Cue {
     pub consumer: Option<NodeName>,

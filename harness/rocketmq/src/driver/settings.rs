@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lockstride_models::rocketmq::Name;
 use lockstride_models::rocketmq::adapter::{Feature, Listener, Start, StartPolicy, Timer, Way};
 use lockstride_models::{NodeName, Time};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{GROUP, TOPIC};
@@ -15,7 +16,7 @@ const SHORTEST_PERIOD: Time = Time::millis(100);
 const LARGEST_BATCH: u32 = 1024;
 
 /// What is not set keeps the library's default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Settings {
     pub listener: Option<Listener>,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lockstride_engine::source::unknown;
 use lockstride_models::NodeName;
 use lockstride_models::rocketmq::{BROKER_NAMES, Name, Perm, VERSION, address_of};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::driver::{GROUP, TOPIC};
@@ -14,7 +15,7 @@ const MOST_QUEUES: i32 = 16;
 const MOST_TEXT: usize = 1024;
 
 /// Each is one request. `to` is a broker name, which stands for its master, or a process such as `a1`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Op {
     Send(Send),
@@ -37,7 +38,7 @@ pub enum Op {
 macro_rules! keys {
     ($($(#[$about:meta])* $name:ident { $($(#[$doc:meta])* $key:ident: $type:ty = $default:expr,)* })+) => {$(
         $(#[$about])*
-        #[derive(Clone, Debug, Deserialize)]
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
         pub struct $name {
             pub to: NodeName,

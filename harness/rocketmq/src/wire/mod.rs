@@ -77,6 +77,11 @@ pub struct Codec {
 }
 
 impl Codec {
+    /// For a client's end of a connection to the broker of this name; for the name server, any name will do.
+    pub fn to_broker(broker: Name) -> Codec {
+        Codec { header_type: HeaderType::Json, broker, opaque: false, asked: BTreeMap::new(), bare_routes: false }
+    }
+
     fn read(&mut self, bytes: &[u8], addresses: &AddressMap) -> Result<Frame, WireError> {
         let command = Command::read(bytes)?;
         let Command { id, flag, version, .. } = command;
@@ -98,13 +103,8 @@ impl Codec {
 impl lockstride_engine::Codec<Frame> for Codec {
     fn new(server: SocketAddrV4) -> Codec {
         let broker_at = |port| node_at(SocketAddrV4::new(*server.ip(), port)).filter(|node| *node != NAME_SERVER);
-        Codec {
-            header_type: HeaderType::Json,
-            broker: broker_at(server.port()).map(|node| node.family().into()).unwrap_or_default(),
-            opaque: broker_at(server.port().wrapping_sub(1)).is_some(),
-            asked: BTreeMap::new(),
-            bare_routes: false,
-        }
+        let broker = broker_at(server.port()).map(|node| node.family().into()).unwrap_or_default();
+        Codec { opaque: broker_at(server.port().wrapping_sub(1)).is_some(), ..Codec::to_broker(broker) }
     }
 
     fn decode(&mut self, input: &mut BytesMut, addresses: &AddressMap) -> Result<Option<(Frame, Bytes)>, String> {

@@ -33,6 +33,11 @@ impl Run {
             run.choice = Choice::Named(vec![own_target(&saved, &run)?]);
             (run.bundled_known, run.insists) = (false, true);
         }
+        if let Some(peer) = saved.case.peer().filter(|_| run.partners.is_empty()) {
+            let own = Target::bundled().find(|own| runner::peer_name(own) == peer);
+            let unknown = || Error::Input(format!("{peer} takes part in the case: name it with --against"));
+            run.partners.push(own.ok_or_else(unknown)?.name);
+        }
         let single = Single { suite, case: &saved.case, outcome: Mutex::default() };
         let mut results = runner::conduct(&run, &single)?;
         let outcome = single.outcome.into_inner().ok().flatten();
@@ -83,12 +88,18 @@ impl Campaign for Single<'_> {
         false
     }
 
+    fn pairs(&self, _: &Run, _: &Target, other: &Target) -> Result<bool, Error> {
+        Ok(self.case.peer().is_some() && other.plays(&self.case.suite, &self.case.role))
+    }
+
     fn shrinks(&self) -> bool {
         false
     }
 
-    fn feed<'a>(&'a self, _: &'a Run, _: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
-        let job = Job { order: 0, suite: self.suite.clone(), case: self.case.clone(), aims: vec![] };
+    fn feed<'a>(&'a self, _: &'a Run, entrant: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
+        let peer = entrant.companions.first().map(|companion| companion.peer.name.as_str());
+        let case = peer.into_iter().fold(self.case.clone(), Case::with_peer);
+        let job = Job { order: 0, suite: self.suite.clone(), case, aims: vec![] };
         Ok(Box::new(Once { job: Mutex::new(Some(job)), outcome: &self.outcome }))
     }
 }

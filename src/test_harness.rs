@@ -79,6 +79,10 @@ fn judge(results: Result<Results, Error>, saved_cases: bool) -> Result<Completio
         let untroubled = whole.status() != Status::Fails && target.problems.is_empty();
         match (&target.skipped, target.left_out.first()) {
             (Some(reason), _) if !target.required => return Ok(Completion::ignored_with(reason)),
+            (None, _) if untroubled && !target.missing.is_empty() => {
+                let missing = Vec::from_iter(target.missing.clone()).join("; ");
+                return if target.required { Err(missing.into()) } else { Ok(Completion::ignored_with(missing)) };
+            }
             (None, Some(left_out)) if untroubled => return Ok(Completion::ignored_with(&left_out.reason)),
             (None, None) if saved_cases && target.runs == 0 => return Ok(Completion::ignored_with("none is saved")),
             _ => {}

@@ -43,6 +43,9 @@ fn target_suite(results: &Results, target: &TargetResult) -> TestSuite {
     if let Some(reason) = &target.skipped {
         suite.add_test_case(case("all rules", &label, explained(TestCaseStatus::skipped(), reason, "")));
     }
+    for missing in &target.missing {
+        suite.add_test_case(case("skipped scenarios", &label, explained(TestCaseStatus::skipped(), missing, "")));
+    }
     for rule in &target.rules {
         let (class, title) = results.rule(&rule.id).map_or(("", ""), |text| (&text.suite, &text.title));
         let status = rule_status(results, target, rule);

@@ -46,7 +46,9 @@ impl Display for Report<'_> {
         writeln!(f, "| Target | Kind | Host | Runs | Verdicts |\n|---|---|---|--:|---|")?;
         for target in &results.targets {
             let verdicts = target.skipped.as_ref().map(|reason| format!("skipped: {reason}"));
-            let verdicts = Text(verdicts.unwrap_or_else(|| target.all_verdict_counts()));
+            let missing: String =
+                target.missing.iter().map(|missing| format!("; skipped in part: {missing}")).collect();
+            let verdicts = Text(verdicts.unwrap_or_else(|| target.all_verdict_counts() + &missing));
             let (label, host) = (Text(target.label()), Text(&target.host));
             writeln!(f, "| {label} | {} | {host} | {} | {verdicts} |", target.nature(), target.runs)?;
         }

@@ -93,6 +93,7 @@ impl TargetResult {
         self.digest.add(other.digest);
         // Runs that one part could not make are missing from the whole.
         self.skipped = self.skipped.take().or(other.skipped);
+        self.missing.extend(other.missing);
         for rule in other.rules {
             match self.rules.iter_mut().find(|known| known.id == rule.id) {
                 Some(known) => {

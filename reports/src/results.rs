@@ -1,6 +1,6 @@
 //! The contents of `result.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -125,6 +125,9 @@ pub struct TargetResult {
     /// Why it could not be run, and how to get what is missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skipped: Option<String>,
+    /// What this machine lacks for some of the scenarios, which were skipped.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<String>,
     /// Whether a skip leaves the run without a full verdict.
     pub required: bool,
     pub runs: u64,

@@ -24,6 +24,12 @@ impl Status {
     }
 }
 
+impl TargetResult {
+    fn was_all_skipped(&self) -> bool {
+        self.skipped.is_some() || !self.missing.is_empty() && self.rules.iter().all(|rule| rule.checks == 0)
+    }
+}
+
 impl Results {
     pub fn status(&self) -> Status {
         self.objections().into_iter().map(|(status, _)| status).max().unwrap_or(Status::Conforms)
@@ -34,7 +40,7 @@ impl Results {
         let mut objections: Vec<_> = self.targets.iter().flat_map(|target| self.objections_to(target)).collect();
         if !self.complete {
             objections.push((Status::Incomplete, "the run was stopped before its end".into()));
-        } else if objections.is_empty() && self.targets.iter().all(|target| target.skipped.is_some()) {
+        } else if objections.is_empty() && self.targets.iter().all(TargetResult::was_all_skipped) {
             objections.push((Status::Incomplete, "no target was run".into()));
         }
         objections
@@ -51,11 +57,17 @@ impl Results {
         let judged = target.rules.iter().any(|rule| rule.level == Level::Must && rule.checks > 0);
         // A shard may get no run at all; the merged result must have some.
         let judged = judged || self.shard.is_some() && target.runs == 0;
+        let partly_skipped = !target.missing.is_empty();
         let objections = [
             (!broken.is_empty(), Status::Fails, format!("{name} breaks {}", broken.join(", "))),
             (!target.no_longer_failing.is_empty(), Status::Fails, format!("a known failure of {name} no longer shows")),
             (cut_short > 0, Status::Incomplete, format!("{name} has runs without a verdict: {cut_short}")),
-            (!judged && cut_short == 0, Status::Incomplete, format!("no MUST rule was checked on {name}")),
+            (partly_skipped && target.required, Status::Incomplete, format!("scenarios of {name} were skipped")),
+            (
+                !judged && cut_short == 0 && !partly_skipped,
+                Status::Incomplete,
+                format!("no MUST rule was checked on {name}"),
+            ),
         ];
         objections.into_iter().filter(|(holds, ..)| *holds).map(|(_, status, reason)| (status, reason)).collect()
     }

@@ -130,6 +130,9 @@ impl Display for TargetReport<'_> {
         for (reason, scenarios) in reasons {
             writeln!(f, "  {DIM}left out{DIM:#} {}: {}", plain(&scenarios.join(", ")), plain(reason))?;
         }
+        for missing in &target.missing {
+            write!(f, "{YELLOW}SKIP{YELLOW:#} part of {label}\n{}", indented(missing, "  "))?;
+        }
         target.escapes.iter().try_for_each(|(escape, times)| {
             writeln!(f, "  {YELLOW}may not replay{YELLOW:#}: {} ({times})", plain(escape))
         })

@@ -31,6 +31,8 @@ impl Results {
         let skipped = self.targets.iter().filter(|target| target.skipped.is_some() && !target.required).count();
         details.extend((known > 0).then(|| count(known, "known failure")));
         details.extend((skipped > 0).then(|| format!("{} skipped", count(skipped, "target"))));
+        let in_part = self.targets.iter().filter(|target| !target.missing.is_empty() && !target.required).count();
+        details.extend((in_part > 0).then(|| format!("{} skipped in part", count(in_part, "target"))));
         let heading = match self.status() {
             Status::Conforms if known == 0 => "No MUST rule broke",
             Status::Conforms => "Nothing new",

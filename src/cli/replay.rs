@@ -17,7 +17,7 @@ pub struct Args {
     /// What to run it on [default: the bundled target that it was saved from]
     #[arg(long, value_name = "T")]
     target: Option<String>,
-    /// Use this real target, such as rocketmq-broker, in place of the simulated servers
+    /// Use this real target, such as rocketmq-broker, in place of the simulated servers, or as a second client
     #[arg(long, value_name = "TARGET")]
     against: Vec<String>,
     /// Do without the sandbox

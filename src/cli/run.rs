@@ -52,13 +52,13 @@ pub struct Options {
     /// Leave a target out; may be repeated
     #[arg(long, value_name = "TARGET")]
     skip: Vec<String>,
-    /// Use this real target, such as rocketmq-broker, in place of the simulated servers
+    /// Use this real target, such as rocketmq-broker, in place of the simulated servers, or as a second client
     #[arg(long, value_name = "TARGET")]
     against: Vec<String>,
     /// Do without the sandbox: slower, and with no claim of replay
     #[arg(long)]
     real_time: bool,
-    /// Exit with 3 if any target is skipped, as LOCKSTRIDE_REQUIRED=1 does
+    /// Exit with 3 if any target or scenario is skipped, as LOCKSTRIDE_REQUIRED=1 does
     #[arg(long)]
     required: bool,
     /// Fail on a COMPAT difference too

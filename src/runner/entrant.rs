@@ -6,6 +6,7 @@ use lockstride_models::Rule;
 use lockstride_reports::TargetResult;
 use lockstride_targets::BuildError;
 
+use super::Companion;
 use crate::{Error, Run, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,9 @@ pub(crate) struct Entrant {
     pub subject: Subject,
     pub setting: Setting,
     pub host: HostKind,
+    /// Whether a skip leaves the run without a full verdict.
+    pub is_required: bool,
+    pub companions: Vec<Companion>,
 }
 
 impl Entrant {
@@ -46,10 +50,11 @@ impl Entrant {
             }
             Ok(())
         });
+        let is_required = run.insists || run.required;
         let subject = match built.and_then(|()| build(target)) {
             Ok(subject) => subject,
             Err(error) => {
-                let required = run.insists || run.required || !matches!(error, BuildError::Skip(_));
+                let required = is_required || !matches!(error, BuildError::Skip(_));
                 return Ok(Err(Box::new(TargetResult {
                     skipped: Some(error.to_string()),
                     required,
@@ -64,7 +69,7 @@ impl Entrant {
             _ => best_host(run)?,
         };
         setting.real_time |= host == HostKind::RealTime;
-        Ok(Ok(Entrant { target: target.clone(), subject, setting, host }))
+        Ok(Ok(Entrant { target: target.clone(), subject, setting, host, is_required, companions: vec![] }))
     }
 
     /// Whether real programs or a simulator take part, which makes each run dear.
@@ -75,6 +80,10 @@ impl Entrant {
     /// Whether what the model says of `rule` in this case is about our target, and not about another role's player.
     pub fn is_judged_by(&self, rule: &Rule, case: &Case) -> bool {
         self.target.plays(rule.suite, rule.role) && (rule.role == case.role || !self.is_real())
+    }
+
+    pub fn companion_in(&self, case: &Case) -> Option<&Companion> {
+        self.companions.iter().find(|companion| Some(&*companion.peer.name) == case.peer())
     }
 
     pub fn host_name(&self) -> String {

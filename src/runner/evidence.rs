@@ -102,6 +102,8 @@ impl Witness<'_> {
     fn command(&self, case: &str) -> String {
         let (run, target) = (self.run, self.entrant.target.spelling.as_str());
         let among_cases = || Some(run.cases.as_ref()?.join(case.strip_prefix("cases/")?));
+        let peer = self.entrant.companion_in(self.case).map(|companion| &companion.target.spelling);
+        let run = &peer.filter(|peer| !run.partners.contains(peer)).into_iter().fold(run.clone(), Run::against);
         match run.out.as_ref().map(|out| out.join(case)).or_else(among_cases) {
             Some(path) => replay_command(&path, run, target),
             None if is_own(run) => {

@@ -19,6 +19,11 @@ pub(crate) trait Campaign: Sync {
     /// Whether a saved or known case belongs to what was asked for.
     fn includes(&self, case: &Case) -> bool;
 
+    /// Whether it has a case of `target` in which `other` can be the peer.
+    fn pairs(&self, _run: &Run, _target: &Target, _other: &Target) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     fn shards_share_seed(&self) -> bool {
         true
     }

@@ -5,10 +5,13 @@ mod evidence;
 mod feed;
 mod findings;
 mod output;
+mod peers;
 mod rig;
 mod scripted;
 mod tally;
 mod trial;
+
+use std::collections::BTreeSet;
 
 use lockstride_engine::interrupt;
 use lockstride_reports::{FORMAT, Results, TargetResult};
@@ -17,6 +20,7 @@ pub(crate) use entrant::Entrant;
 pub(crate) use evidence::replay_command;
 pub(crate) use feed::{Campaign, Feed, Job};
 use output::Output;
+pub(crate) use peers::{Companion, peer_name};
 pub(crate) use rig::{Rig, side_by_side};
 pub(crate) use scripted::Scripted;
 use trial::Trial;
@@ -48,12 +52,19 @@ pub(crate) fn conduct(run: &Run, campaign: &dyn Campaign) -> Result<Results, Err
     let known = targets.iter().map(|target| known_failures(run, target)).collect::<Result<Vec<_>, _>>()?;
     let names: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();
     let mut output = Output::new(run, empty_results(run, campaign, &names)?);
+    let real = targets.iter().filter(|target| target.file().is_some());
+    let notices: BTreeSet<_> =
+        real.flat_map(|target| campaign.suites(target)).flat_map(|suite| suite.notices()).collect();
+    notices.iter().for_each(|notice| run.observer.notice(notice));
     for (target, known) in targets.iter().zip(known) {
         if interrupt::requested() {
             break;
         }
         match Entrant::prepare(run, target)? {
-            Ok(entrant) => Trial::new(run, campaign, &entrant, known, &mut output)?.hold()?,
+            Ok(mut entrant) => {
+                entrant.companions = peers::companions(run, campaign, target, &targets)?;
+                Trial::new(run, campaign, &entrant, known, &mut output)?.hold()?;
+            }
             Err(skipped) => output.results.targets.push(*skipped),
         }
         output.results.targets.last().inspect(|target| run.observer.finished(&output.results, target));

@@ -69,9 +69,16 @@ impl Rig {
         if entrant.host == HostKind::EventQueue {
             return suite.run(case, &entrant.subject, &entrant.setting, &mut EventQueueHost);
         }
+        if let Some(missing) = suite.missing(case) {
+            return Outcome::not_run(Ending::Skipped(missing));
+        }
         let real_time = entrant.host == HostKind::RealTime;
         let now = SystemTime::UNIX_EPOCH.elapsed().ok().filter(|_| real_time);
-        let setting = Setting { epoch_millis: now.map(|now| now.as_millis() as i64), ..entrant.setting.clone() };
+        let setting = Setting {
+            epoch_millis: now.map(|now| now.as_millis() as i64),
+            peer: entrant.companion_in(case).map(|companion| companion.peer.clone()),
+            ..entrant.setting.clone()
+        };
         match self.hosts.host(RunSettings::new(case, real_time)) {
             Ok(mut host) => suite.run(case, &entrant.subject, &setting, &mut *host),
             Err(error) => Outcome::not_run(error.into()),

@@ -9,7 +9,7 @@ use lockstride_engine::source::{Source, unknown};
 use lockstride_engine::{Case, Suite};
 use lockstride_reports::{LeftOut, Shard};
 
-use super::{Campaign, Entrant, Feed, Job};
+use super::{Campaign, Companion, Entrant, Feed, Job};
 use crate::{Error, Run, Target};
 
 const SEEDS_FOR_REAL_PROGRAMS: u64 = 1;
@@ -115,8 +115,25 @@ impl Campaign for Scripted {
         self.scenarios.iter().any(|(_, scenario)| from(scenario))
     }
 
+    fn pairs(&self, run: &Run, target: &Target, other: &Target) -> Result<bool, Error> {
+        for chosen in self.for_target(target).filter(|(_, scenario)| other.plays(scenario.suite, scenario.role)) {
+            if takes_peer(run, chosen)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn feed<'a>(&'a self, run: &'a Run, entrant: &'a Entrant) -> Result<Box<dyn Feed + 'a>, Error> {
-        let (scenarios, left_out) = self.for_entrant(entrant);
+        let (alone, left_out) = self.for_entrant(entrant);
+        let mut scenarios: Vec<_> = alone.iter().map(|chosen| (*chosen, None)).collect();
+        for Companion { target, peer } in &entrant.companions {
+            for chosen @ (_, scenario) in alone.iter().copied() {
+                if target.plays(scenario.suite, scenario.role) && takes_peer(run, chosen)? {
+                    scenarios.push((chosen, Some(peer.name.as_str())));
+                }
+            }
+        }
         let seeds = self.seeds.unwrap_or(if entrant.is_real() { SEEDS_FOR_REAL_PROGRAMS } else { SEEDS_FOR_SIMULATED });
         let total = seeds.saturating_mul(scenarios.len() as u64);
         let shard = run.shard.unwrap_or(Shard::WHOLE);
@@ -126,9 +143,14 @@ impl Campaign for Scripted {
     }
 }
 
+fn takes_peer(run: &Run, (suite, scenario): &Chosen) -> Result<bool, Error> {
+    Ok(suite.takes_peer(&scenario.case(&**suite, run.seed, false)?))
+}
+
 /// Every scenario with the first seed, then with the second, and so on.
 struct Seeds<'a> {
-    scenarios: Vec<&'a Chosen>,
+    /// Each with the name of its peer, if it has one.
+    scenarios: Vec<(&'a Chosen, Option<&'a str>)>,
     left_out: Vec<LeftOut>,
     first_seed: u64,
     real_time: bool,
@@ -144,8 +166,9 @@ impl Feed for Seeds<'_> {
             return Ok(None);
         }
         let count = self.scenarios.len() as u64;
-        let (suite, scenario) = self.scenarios[(order % count) as usize];
+        let ((suite, scenario), peer) = self.scenarios[(order % count) as usize];
         let case = scenario.case(&**suite, self.first_seed.wrapping_add(order / count), self.real_time)?;
+        let case = peer.into_iter().fold(case, Case::with_peer);
         Ok(Some(Job { order, suite: suite.clone(), case, aims: scenario.file.rules.clone() }))
     }
 

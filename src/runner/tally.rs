@@ -45,6 +45,11 @@ impl Tally {
     }
 
     pub fn add(&mut self, entrant: &Entrant, job: &Job, outcome: &Outcome) {
+        if let Ending::Skipped(missing) = &outcome.ending {
+            self.result.missing.insert(missing.clone());
+            self.result.required = entrant.is_required;
+            return self.leave_out(LeftOut { scenario: job.case.scenario.clone(), reason: "skipped".into() });
+        }
         let result = &mut self.result;
         result.runs += 1;
         result.virtual_seconds += outcome.elapsed.as_secs_f64();

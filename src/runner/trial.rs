@@ -176,7 +176,7 @@ pub(crate) fn has_work(run: &Run, campaign: &dyn Campaign, entrant: &Entrant) ->
 
 /// A run that ended without a verdict is reported as that, and says nothing of its known failure.
 fn shows(outcome: &Outcome, known: &KnownCase) -> bool {
-    matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..))
+    matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..) | Ending::Skipped(_))
         || outcome.ledger.violation(&known.rule, &known.shape).is_some()
 }
 
@@ -217,6 +217,10 @@ fn saved_jobs(
         if entrant.host == HostKind::RealTime && !real_time {
             tally
                 .leave_out(LeftOut { scenario: "saved cases".into(), reason: "they were made on virtual time".into() });
+            continue;
+        }
+        if let Some(peer) = case.peer().filter(|_| entrant.companion_in(&case).is_none()) {
+            tally.leave_out(LeftOut { scenario: "saved cases".into(), reason: format!("they need {peer} as well") });
             continue;
         }
         jobs.push((Job { order: jobs.len() as u64, suite, case, aims: vec![] }, must_show));

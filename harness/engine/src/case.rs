@@ -25,6 +25,20 @@ pub struct Case {
     pub steps: Vec<Step>,
 }
 
+const PEER: &str = "peer";
+
+impl Case {
+    /// The name of the second real target that takes part.
+    pub fn peer(&self) -> Option<&str> {
+        self.topology.get(PEER)?.as_str()
+    }
+
+    pub fn with_peer(mut self, name: &str) -> Case {
+        self.topology.insert(PEER.into(), name.into());
+        self
+    }
+}
+
 /// One fault, or one operation of the suite.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Step {

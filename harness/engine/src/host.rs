@@ -61,7 +61,7 @@ pub struct SparseFile {
 pub struct Program {
     pub command: PathBuf,
     pub args: Vec<String>,
-    /// The whole environment, but for `HOME`.
+    /// The whole environment. `HOME` is `{home}` unless it is set here.
     pub env: BTreeMap<String, String>,
     /// The working folder; `{home}` if absent.
     pub folder: Option<PathBuf>,

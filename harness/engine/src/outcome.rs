@@ -27,6 +27,8 @@ pub enum Ending {
     Finished,
     /// The case needs what the target lacks, or what the host cannot do.
     Unsupported(String),
+    /// The case needs a program that this machine lacks.
+    Skipped(String),
     Target(Misconduct, String),
     Harness(String),
     Interrupted,

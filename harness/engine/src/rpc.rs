@@ -31,7 +31,9 @@ pub(crate) struct Envelope {
 }
 
 pub(crate) fn request(id: u64, method: &str, params: &impl Serialize) -> Bytes {
-    line(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+    // Not through a `Value`, which would rewrite raw JSON in the parameters.
+    let (method, params) = (json!(method), serde_json::to_string(params).unwrap_or_default());
+    format!("{{\"id\":{id},\"jsonrpc\":\"2.0\",\"method\":{method},\"params\":{params}}}\n").into()
 }
 
 pub(crate) fn answer(id: &Value, result: &impl Serialize) -> Bytes {

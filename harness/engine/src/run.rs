@@ -29,7 +29,7 @@ pub fn simulate<W: World>(case: &Case, subject: &Subject, setting: &Setting, hos
     match ending {
         Ending::Finished => sim.record(Event::Finished),
         Ending::Target(misconduct, _) => sim.record(Event::Aborted(misconduct)),
-        Ending::Unsupported(_) | Ending::Harness(_) | Ending::Interrupted => {}
+        Ending::Unsupported(_) | Ending::Skipped(_) | Ending::Harness(_) | Ending::Interrupted => {}
     }
     sim.into_outcome(ending)
 }

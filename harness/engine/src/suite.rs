@@ -25,6 +25,22 @@ pub trait Suite: Send + Sync {
     /// Usually [`crate::simulate`].
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome;
 
+    /// What this machine lacks for `case` to be run with real programs, and how to get it. The case is then skipped.
+    fn missing(&self, _case: &Case) -> Option<String> {
+        None
+    }
+
+    /// What the user must know before real programs are run.
+    fn notices(&self) -> Vec<String> {
+        vec![]
+    }
+
+    /// Whether `case` has a part for a second real target. If so, it is run again with each [`Peer`], and the
+    /// topology must take the member that [`Case::with_peer`] adds.
+    fn takes_peer(&self, _case: &Case) -> bool {
+        false
+    }
+
     /// One for each of its worlds, for the schema of scenario files. With none, the schema allows any step.
     fn vocabularies(&self) -> Vec<Vocabulary> {
         vec![]
@@ -57,6 +73,13 @@ pub enum Subject {
     Real(Arc<Programs>),
 }
 
+/// A second real target in the judged role, which is not judged itself.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub name: String,
+    pub programs: Arc<Programs>,
+}
+
 /// How a run is made, apart from its case and subject.
 #[derive(Clone, Debug, Default)]
 pub struct Setting {
@@ -68,6 +91,8 @@ pub struct Setting {
     pub epoch_millis: Option<i64>,
     /// Real programs for roles other than the judged one, by role. Other roles are simulated.
     pub partners: BTreeMap<String, Arc<Programs>>,
+    /// The target that the case names as its peer.
+    pub peer: Option<Peer>,
 }
 
 impl Setting {

@@ -81,10 +81,11 @@ impl Programs {
         };
 
         let env = program.env.iter().map(|(name, value)| (name.clone(), fill(value)));
+        let own_home = (!program.env.contains_key("HOME")).then(|| ("HOME".into(), home_text.to_string()));
         Ok(Command {
             program: program.command,
             args: program.args.iter().map(|arg| fill(arg)).collect(),
-            env: env.chain([("HOME".into(), home_text.to_string())]).collect(),
+            env: env.chain(own_home).collect(),
             folder: program.folder.unwrap_or_else(|| home.clone()),
             stdio: [stdin, stdout, log],
         })

@@ -72,9 +72,10 @@ pub fn main(args: Args) -> Result<u8, Error> {
     let outcome = Serve.run(&case, &Subject::Reference, &setting, &mut front.into_host());
     let conforms = report(&outcome.ledger);
     match outcome.ending {
-        Ending::Harness(message) | Ending::Unsupported(message) | Ending::Target(_, message) => {
-            Err(Error::Harness(message))
-        }
+        Ending::Harness(message)
+        | Ending::Unsupported(message)
+        | Ending::Skipped(message)
+        | Ending::Target(_, message) => Err(Error::Harness(message)),
         Ending::Finished | Ending::Interrupted => Ok(u8::from(!conforms)),
     }
 }

@@ -11,6 +11,8 @@ const LOG_LINES_SHOWN: usize = 30;
 pub(super) struct Opening<P: Protocol> {
     /// The steps and the healing, at the times that the case gives them.
     held: Vec<(Time, Task<P>)>,
+    /// How many parts of the world have yet to release them.
+    holders: u32,
     failed: Option<NodeName>,
 }
 
@@ -20,17 +22,24 @@ impl<P: Protocol> Sim<'_, P> {
         self.host.has_private_network()
     }
 
-    /// Keeps the case from beginning until [`Sim::release_steps`]. For a world's `new`.
+    /// Keeps the case from beginning until [`Sim::release_steps`] has been called as often. For a world's `new`.
     pub fn hold_steps(&mut self) {
+        if let Some(opening) = &mut self.opening {
+            opening.holders += 1;
+            return;
+        }
         let tasks = std::iter::from_fn(|| self.tasks.next_deadline().zip(self.tasks.pop()));
         let (held, others): (Vec<_>, _) = tasks.partition(|(_, task)| matches!(task, Task::Arm(_) | Task::Heal));
         others.into_iter().for_each(|(at, task)| self.tasks.push(at, task));
-        self.opening = Some(Opening { held, failed: None });
+        self.opening = Some(Opening { held, holders: 1, failed: None });
     }
 
     /// The times of the case count from now.
     pub fn release_steps(&mut self) {
-        for (at, task) in self.opening.take().into_iter().flat_map(|opening| opening.held) {
+        self.opening.iter_mut().for_each(|opening| opening.holders -= 1);
+        for (at, task) in
+            self.opening.take_if(|opening| opening.holders == 0).into_iter().flat_map(|opening| opening.held)
+        {
             self.tasks.push(self.now + at, task);
         }
     }

@@ -38,7 +38,7 @@ impl fmt::Display for Budget {
 }
 
 impl Run {
-    /// Gives [`Run::fuzz`] a strategy to use. With none, the sweep, swarm and guided strategies share the budget.
+    /// Gives [`Run::fuzz`] a strategy to use. With none, all but the uniform one share the budget.
     pub fn strategy(mut self, strategy: Strategy) -> Run {
         self.strategies.push(strategy);
         self

@@ -54,6 +54,28 @@ fn a_deep_fault_is_found_shrunk_and_replayed() {
 }
 
 #[test]
+fn a_breach_late_in_a_long_run_comes_with_its_events() {
+    let dir = tempdir().unwrap();
+    let long = r#"
+        suite = "orderly-retry"
+        duration = "40s"
+        step = [
+          { do = "publish", count = 12000 },
+          { do = "answer", offset = 12000, times = 1, lasts = "5s" },
+          { at = "30s", do = "publish" },
+          { at = "31s", do = "stop-consumer", consumer = "c1" },
+        ]
+        topology.cluster.queues = 1
+    "#;
+    fs::write(dir.path().join("long.toml"), long).unwrap();
+    exits_with(0, lockstride(dir.path(), "fuzz reference --scenario long.toml --strategy uniform --runs 1 --out out"));
+    let results = results(dir.path(), "out");
+    let late = results.targets[0].differences.iter().find(|difference| difference.rule == "OR-47").unwrap();
+    assert!(late.broken_at as usize > lockstride::search::EVENTS_READ);
+    assert!(late.events.iter().any(|event| event.line.id == late.broken_at));
+}
+
+#[test]
 fn the_targets_share_the_time() {
     let dir = tempdir().unwrap();
     lockstride(dir.path(), "fuzz reference mutant:one-send --for 4s --jobs 1 --out out").output().unwrap();
@@ -67,7 +89,9 @@ fn after_sigkill_the_findings_are_whole_and_the_search_goes_on() {
     let mut night = lockstride(dir.path(), "fuzz mutant:error-is-success --for 5m --seed 1 --jobs 1 --out out");
     let mut night = night.stdout(Stdio::null()).spawn().unwrap();
     let began = Instant::now();
-    while !dir.path().join("out/corpus/mutant-error-is-success.json").exists() && began.elapsed().as_secs() < 120 {
+    let has_found = || store::read_results(&dir.path().join("out")).is_ok_and(|saved| saved.status() == Status::Fails);
+    let has_corpus = || dir.path().join("out/corpus/mutant-error-is-success.json").exists();
+    while !(has_corpus() && has_found()) && began.elapsed().as_secs() < 120 {
         std::thread::sleep(Duration::from_millis(100));
     }
     night.kill().unwrap();

@@ -95,6 +95,16 @@ fn a_swarm_run_may_repeat_one_fault_past_the_file_and_leave_out_the_rest() {
 }
 
 #[test]
+fn a_siege_fails_several_kinds_of_request_and_then_a_node() {
+    let cases = cases(&small_search(Strategy::Siege), 20);
+    let is_siege = |case: &Case| {
+        let kinds: BTreeSet<_> = case.steps.iter().filter_map(|step| step.fields.get("request")?.as_str()).collect();
+        kinds.len() == 2 && case.steps.last().is_some_and(|last| last.fields.contains_key("node") && last.on.is_none())
+    };
+    assert!(cases.iter().filter(|case| is_siege(case)).count() > 5);
+}
+
+#[test]
 fn a_search_goes_on_from_its_saved_memory_as_if_it_had_not_stopped() {
     let first_night = search(Options::new(5), Memory::default());
     cases(&first_night, 80);

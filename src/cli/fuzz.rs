@@ -30,7 +30,7 @@ pub struct Args {
     /// [default: drawn at random, and printed]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Only this strategy: sweep, swarm, guided or uniform; may be repeated [default: the first three]
+    /// Only this strategy: sweep, swarm, siege, guided or uniform; may be repeated [default: all but uniform]
     #[arg(long, value_name = "NAME")]
     strategy: Vec<Strategy>,
     #[command(flatten)]

@@ -21,6 +21,12 @@ const SHRINK_RUNS_OF_SIMULATED: usize = 2000;
 const PROBLEM_KEY_LENGTH: usize = 40;
 
 type Key = (&'static str, String);
+/// Saved cases come before drawn ones, and then the earlier job. None once the finding is being shrunk.
+type Rank = Option<(bool, u64)>;
+
+fn rank(job: &Job, is_saved: bool) -> Rank {
+    Some((!is_saved, job.order))
+}
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -33,8 +39,7 @@ pub(super) struct Findings {
 struct Group {
     level: Level,
     count: u64,
-    /// Saved cases come before drawn ones, and then the earlier job. None once it is being shrunk.
-    rank: Option<(bool, u64)>,
+    rank: Rank,
     finding: Finding,
     paths: Vec<PathBuf>,
 }
@@ -55,6 +60,17 @@ pub(super) struct Refined {
 }
 
 impl Findings {
+    /// Whether [`Findings::add`] would read the events of this run.
+    pub fn needs_history(&self, entrant: &Entrant, job: &Job, is_saved: bool, outcome: &Outcome) -> bool {
+        let mut violations = outcome.ledger.violations.iter().filter(|seen| entrant.is_judged_by(seen.rule, &job.case));
+        outcome.ending != Ending::Finished
+            || violations.any(|seen| self.comes_first(&(seen.rule.id, seen.shape.clone()), rank(job, is_saved)))
+    }
+
+    fn comes_first(&self, key: &Key, rank: Rank) -> bool {
+        self.groups.get(key).is_none_or(|group| rank <= group.rank)
+    }
+
     /// Returns whether there is something new to save.
     pub fn add(
         &mut self,
@@ -74,14 +90,14 @@ impl Findings {
             Ending::Target(how, message) if !is_finding() => self.add_problem(&witness, Some(*how), message, output)?,
             _ => false,
         };
-        let rank = Some((!is_saved, job.order));
+        let rank = rank(job, is_saved);
         for violation in violations {
             let (rule, key) = (violation.rule, (violation.rule.id, violation.shape.clone()));
             let count = self.groups.get_mut(&key).map_or(1, |group| {
                 group.count += 1;
                 group.count
             });
-            if self.groups.get(&key).is_some_and(|group| group.rank < rank) {
+            if !self.comes_first(&key, rank) {
                 continue;
             }
             let (finding, files) = witness.finding(violation, refiner.is_known(rule, &key.1));

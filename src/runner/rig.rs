@@ -49,8 +49,14 @@ impl Rig {
 
     /// The outcome's CPU time includes the engine's and the model's.
     pub fn run(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+        self.run_keeping(None, entrant, suite, case)
+    }
+
+    /// See [`Setting::events_kept`].
+    pub fn run_keeping(&mut self, events: Option<usize>, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
         let before = thread_cpu();
-        let mut outcome = contain(|| self.on_host(entrant, suite, case))
+        let setting = Setting { events_kept: events, ..entrant.setting.clone() };
+        let mut outcome = contain(|| self.on_host(entrant, setting, suite, case))
             .unwrap_or_else(|message| Outcome::not_run(Ending::Harness(format!("Lockstride panicked: {message}"))));
         if let Ending::Target(Misconduct::Junk, details) = &mut outcome.ending
             && suite.adapter_protocol().is_some()
@@ -62,12 +68,12 @@ impl Rig {
         outcome
     }
 
-    fn on_host(&mut self, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+    fn on_host(&mut self, entrant: &Entrant, setting: Setting, suite: &dyn Suite, case: &Case) -> Outcome {
         if let Some(code) = entrant.target.own_code() {
-            return code.play(suite, case, &entrant.setting);
+            return code.play(suite, case, &setting);
         }
         if entrant.host == HostKind::EventQueue {
-            return suite.run(case, &entrant.subject, &entrant.setting, &mut EventQueueHost);
+            return suite.run(case, &entrant.subject, &setting, &mut EventQueueHost);
         }
         if let Some(missing) = suite.missing(case) {
             return Outcome::not_run(Ending::Skipped(missing));
@@ -77,7 +83,7 @@ impl Rig {
         let setting = Setting {
             epoch_millis: now.map(|now| now.as_millis() as i64),
             peer: entrant.companion_in(case).map(|companion| companion.peer.clone()),
-            ..entrant.setting.clone()
+            ..setting
         };
         match self.hosts.host(RunSettings::new(case, real_time)) {
             Ok(mut host) => suite.run(case, &entrant.subject, &setting, &mut *host),

@@ -4,7 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use lockstride_engine::{Ending, Outcome, interrupt};
+use lockstride_models::EventId;
 use lockstride_reports::{KnownCase, LeftOut};
+use lockstride_search::EVENTS_READ;
 
 use super::entrant::HostKind;
 use super::findings::{Findings, Refiner};
@@ -109,7 +111,7 @@ impl<'a> Trial<'a> {
             },
         };
         self.await_turn();
-        let outcome = rig.run(self.entrant, &*job.suite, &job.case);
+        let outcome = self.outcome_of(&job, is_saved, rig);
         if outcome.ending == Ending::Interrupted {
             return Ok(false);
         }
@@ -128,6 +130,19 @@ impl<'a> Trial<'a> {
         }
         self.run.observer.progress(&self.entrant.target, state.tally.result.runs, self.feed.share_done());
         Ok(true)
+    }
+
+    /// A long search meets ever longer histories, and would need ever more memory to keep them. A run of our own
+    /// code always repeats, so it keeps only what the search reads, and is made again if it is needed as evidence.
+    fn outcome_of(&self, job: &Job, is_saved: bool, rig: &mut Rig) -> Outcome {
+        let repeats = self.feed.is_long() && !self.entrant.is_real() && self.entrant.target.own_code().is_none();
+        let outcome = rig.run_keeping(repeats.then_some(EVENTS_READ), self.entrant, &*job.suite, &job.case);
+        let is_cut = repeats && outcome.history.gist(EVENTS_READ as EventId - 1).is_some();
+        if is_cut && self.state().findings.needs_history(self.entrant, job, is_saved, &outcome) {
+            drop(outcome);
+            return rig.run(self.entrant, &*job.suite, &job.case);
+        }
+        outcome
     }
 
     fn await_turn(&self) {

@@ -87,6 +87,8 @@ pub struct Setting {
     pub real_time: bool,
     /// For a server that runs until it is stopped: no history is kept, and events are not capped.
     pub endless: bool,
+    /// Keep only this many events of the history, from its start. The model and the hash still see them all.
+    pub events_kept: Option<usize>,
     /// In real time, the wall clock at time zero, in milliseconds since 1970.
     pub epoch_millis: Option<i64>,
     /// Real programs for roles other than the judged one, by role. Other roles are simulated.

@@ -11,12 +11,13 @@ mod guided;
 mod repeats;
 mod search;
 mod shrink;
+mod siege;
 mod space;
 mod spot;
 mod storm;
 mod swarm;
 mod sweep;
 
-pub use search::{Memory, Options, Search, Strategy};
+pub use search::{EVENTS_READ, Memory, Options, Search, Strategy};
 pub use shrink::{CaseTree, shrink};
 pub use space::Space;

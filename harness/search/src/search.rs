@@ -13,14 +13,15 @@ use crate::corpus::Corpus;
 use crate::repeats::Repeats;
 use crate::space::one_of;
 use crate::sweep::Sweep;
-use crate::{Space, coverage, guided, storm, swarm};
+use crate::{Space, coverage, guided, siege, storm, swarm};
 
 /// How many cases may be passed over for one run, as likely to repeat a failure.
 const MOST_DRAWS: usize = 12;
 /// Some such cases still run, since a new failure may need the same steps as an old one.
 const MOST_AVOIDANCE: f64 = 0.97;
-/// Cases built on a long run would be longer still, and in time take most of the CPU and memory.
-const MOST_EVENTS_TO_BUILD_ON: usize = 20_000;
+/// The search reads no more of a history. Cases built on a run this long would be longer still, and in time take most
+/// of the CPU.
+pub const EVENTS_READ: usize = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -28,6 +29,8 @@ pub enum Strategy {
     Sweep,
     /// Each seed switches some steps off and skews the rest.
     Swarm,
+    /// Requests of every kind fail in a row, and then the cluster and the workload change.
+    Siege,
     /// Cases that reached something rare are changed at that point.
     Guided,
     /// The search files as they are written, with nothing learnt: the baseline.
@@ -38,7 +41,7 @@ impl Strategy {
     /// The turns of the default search.
     pub const SHARED: &[Strategy] = {
         use Strategy::*;
-        &[Swarm, Guided, Sweep, Swarm, Guided, Swarm, Guided, Guided]
+        &[Swarm, Siege, Sweep, Guided, Siege, Swarm, Guided, Siege]
     };
 }
 
@@ -46,7 +49,7 @@ impl FromStr for Strategy {
     type Err = String;
     fn from_str(name: &str) -> Result<Strategy, String> {
         use Strategy::*;
-        let all = [("sweep", Sweep), ("swarm", Swarm), ("guided", Guided), ("uniform", Uniform)];
+        let all = [("sweep", Sweep), ("swarm", Swarm), ("siege", Siege), ("guided", Guided), ("uniform", Uniform)];
         let found = all.into_iter().find(|(known, _)| *known == name);
         found.map(|(_, strategy)| strategy).ok_or_else(|| unknown("strategy", name, all.map(|(name, _)| name)))
     }
@@ -139,17 +142,24 @@ impl<'s> Search<'s> {
                 let parent = memory.corpus.choose(stream);
                 parent.and_then(|(case, lead)| guided::mutate(space_of(&case)?, case, lead, stream))
             }
-            Strategy::Swarm | Strategy::Uniform => None,
+            Strategy::Swarm | Strategy::Siege | Strategy::Uniform => None,
         };
         if let Some(case) = built {
             return Ok(case);
         }
         // Short seeds are easier to read and to type.
         let seed = stream.random::<u32>().into();
-        let space = one_of(&self.spaces, stream).expect("a search has a space");
-        let skewed = matches!(strategy, Strategy::Swarm | Strategy::Guided).then(|| {
-            let storm = stream.random_ratio(1, 3).then(|| storm::draw(space, seed));
-            storm.flatten().or_else(|| swarm::draw(space, seed))
+        // A file with more steps allows more kinds of case, and so gets more of the runs.
+        let weight = |space: &Space| if strategy == Strategy::Uniform { 1 } else { space.templates.len().max(1) };
+        let lots: Vec<_> = self.spaces.iter().flat_map(|space| std::iter::repeat_n(space, weight(space))).collect();
+        let space = *one_of(&lots, stream).expect("a search has a space");
+        let skewed = matches!(strategy, Strategy::Swarm | Strategy::Guided | Strategy::Siege).then(|| {
+            let special = match stream.random_range(0..3) {
+                _ if strategy == Strategy::Siege => siege::draw(space, seed),
+                0 => storm::draw(space, seed),
+                _ => None,
+            };
+            special.or_else(|| swarm::draw(space, seed))
         });
         let mut case = skewed.flatten().map_or_else(|| space.uniform(seed), Ok)?;
         if strategy == Strategy::Sweep {
@@ -168,11 +178,12 @@ impl<'s> Search<'s> {
         // A failure needs to be seen only once, so from now on it is one to avoid.
         let failure = outcome.ledger.violations.iter().find(|violation| violation.rule.level == Level::Must);
         let wasted = failure.is_some() || outcome.ending != Ending::Finished;
-        let gists: Vec<Gist> = outcome.history.gists().take_while(|gist| gist.what != Happening::Healed).collect();
+        let before_healing = outcome.history.gists().take_while(|gist| gist.what != Happening::Healed);
+        let gists: Vec<Gist> = before_healing.take(EVENTS_READ).collect();
         let features = coverage::features(&outcome.ledger, &gists);
         let memory = &mut *self.memory();
         memory.repeats.learn(case, wasted);
-        if gists.len() <= MOST_EVENTS_TO_BUILD_ON {
+        if gists.len() < EVENTS_READ {
             memory.corpus.consider(case, &features, &gists);
         }
         if memory.sweep.is_none() && !case.steps.iter().any(Step::is_fault) {

@@ -119,6 +119,16 @@ impl<'s> Space<'s> {
         one_of(&Vec::from_iter(kinds), stream).map(|kind| Spot::first_request(kind, since))
     }
 
+    /// Every kind of request that a file of this role has a fault for.
+    pub(crate) fn request_kinds(&self) -> impl Iterator<Item = &str> {
+        self.pooled_requests.iter().map(String::as_str)
+    }
+
+    /// Breaks every connection, if the file has resets.
+    pub(crate) fn reset_of_all(&self, at: Time) -> Option<Step> {
+        self.uses("reset").then(|| Step { at, on: None, action: "reset".into(), fields: Default::default() })
+    }
+
     /// What the file gives for a seed, as `run` would draw it.
     pub(crate) fn uniform(&self, seed: u64) -> Result<Case, Diagnostic> {
         self.scenario.case(self.suite, seed, self.real_time)

@@ -3,8 +3,8 @@
 //! A fault that needs one node to be promoted and then restarted, with work in between, takes too many lucky draws
 //! when a run has only a few outages, each of them long.
 
-use lockstride_engine::Case;
-use lockstride_engine::random::{self, Rng};
+use lockstride_engine::random::{self, Rng, Stream};
+use lockstride_engine::{Case, Step};
 use lockstride_models::Time;
 
 use crate::Space;
@@ -20,14 +20,19 @@ pub fn draw(space: &Space, seed: u64) -> Option<Case> {
     let mut case = space.uniform(seed).ok()?;
     case.steps.retain(|step| !step.is_fault());
     for _ in 0..stream.random_range(OUTAGES) {
-        let mut outage = space.extra_step(&mut stream, |template| template.strikes_a_node)?;
-        if let Some(length) = outage.fields.get_mut("for") {
-            *length = serde_json::json!(any_scale(LONGEST_OUTAGE, &mut stream));
-        }
-        case.steps.push(outage);
+        let outage = space.extra_step(&mut stream, |template| template.strikes_a_node)?;
+        case.steps.push(shortened(outage, &mut stream));
     }
     for _ in 0..stream.random_range(0..=MOST_OPERATIONS) {
         case.steps.extend(space.extra_step(&mut stream, |template| !template.is_fault));
     }
     space.tidy(case)
+}
+
+/// The step with a short length, if it has a length.
+pub fn shortened(mut step: Step, stream: &mut Stream) -> Step {
+    if let Some(length) = step.fields.get_mut("for") {
+        *length = serde_json::json!(any_scale(LONGEST_OUTAGE, stream));
+    }
+    step
 }

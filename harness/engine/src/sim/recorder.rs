@@ -1,5 +1,6 @@
 //! Keeps and hashes the history, feeds it to the model, and watches it for the events that steps wait on.
 
+use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -12,12 +13,14 @@ use crate::{History, Protocol, Role, Trigger};
 /// Bounds the memory of a run.
 const MOST_EVENTS: EventId = 5_000_000;
 /// No lawful target makes this many events in a second.
-const MOST_EVENTS_IN_A_SECOND: EventId = 200_000;
+const MOST_EVENTS_IN_A_SECOND: usize = 200_000;
 
 pub(super) struct Recorder<P: Protocol> {
     model: Box<dyn Model<P::Frame, P::Note>>,
     ledger: Ledger,
     entries: Vec<Entry<P::Frame, P::Note>>,
+    /// The times of the events of the last second.
+    recent: VecDeque<Time>,
     hasher: StableHasher,
     next_id: EventId,
     /// Steps and their triggers, whose `nth` counts down.
@@ -27,7 +30,7 @@ pub(super) struct Recorder<P: Protocol> {
 impl<P: Protocol> Recorder<P> {
     pub fn new(model: Box<dyn Model<P::Frame, P::Note>>) -> Self {
         let (ledger, hasher) = (Ledger::default(), StableHasher::new());
-        Recorder { model, ledger, entries: vec![], hasher, next_id: 0, watched: vec![] }
+        Recorder { model, ledger, entries: vec![], recent: VecDeque::new(), hasher, next_id: 0, watched: vec![] }
     }
 
     pub fn watch(&mut self, step: usize, trigger: Trigger) {
@@ -52,9 +55,14 @@ impl<P: Protocol> Sim<'_, P> {
             return;
         }
         entry.hash(&mut recorder.hasher);
-        let earlier = entry.id.checked_sub(MOST_EVENTS_IN_A_SECOND).map(|id| recorder.entries[id as usize].at);
-        recorder.entries.push(entry);
-        if earlier.is_some_and(|at| self.now - at < Time::secs(1)) {
+        if self.setting.events_kept.is_none_or(|most| recorder.entries.len() < most) {
+            recorder.entries.push(entry);
+        }
+        while recorder.recent.front().is_some_and(|at| self.now - *at >= Time::secs(1)) {
+            recorder.recent.pop_front();
+        }
+        recorder.recent.push_back(self.now);
+        if recorder.recent.len() > MOST_EVENTS_IN_A_SECOND {
             self.blame(Misconduct::Spin, format!("{MOST_EVENTS_IN_A_SECOND} events in less than a second"));
         } else if self.recorder.next_id > MOST_EVENTS {
             self.harness_fault(format!("the run is past the limit of {MOST_EVENTS} events"));

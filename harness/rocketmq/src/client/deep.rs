@@ -35,6 +35,11 @@ fn fuse(mutant: ClientMutant) -> Option<([(Kind, Mishap); 2], ClientMutant)> {
         DeepSecondQueryMeansNoOffset => ([(QueryOffset, Timeout), (QueryOffset, Error)], FailedQueryMeansNoOffset),
         DeepSecondLockAssumed => ([(Lock, Error), (Lock, Timeout)], LockTimeoutGrants),
         DeepRouteFrozen => ([(Pull, ConnectionLost), (Route, Timeout)], NeverRefreshesRoute),
+        DeepLeaseIgnored => ([(Heartbeat, Timeout), (Lock, Error)], IgnoresClientLease),
+        DeepRepullsFromCommit => ([(Pull, Timeout), (Pull, Error)], RepullsFromCommit),
+        DeepNoFinalCommit => ([(Lock, ConnectionLost), (Members, Error)], NoFinalCommit),
+        DeepDropsFlag => ([(Send, Timeout), (Send, Error)], DropsFlag),
+        DeepSendBackSettles => ([(SendBack, Error), (SendBack, Timeout)], SendBackTimeoutSettles),
         _ => return None,
     })
 }

@@ -79,6 +79,14 @@ mutants! {
         "Takes a lock as granted when one request gets an error and the next times out.";
     DeepRouteFrozen = "deep-route-frozen", [OR_42],
         "Misses a failover, once a pull has lost its connection and the next request for a route has timed out.";
+    DeepLeaseIgnored = "deep-lease-ignored", [OR_3],
+        "Outlasts its lease, once a heartbeat has timed out and the next lock request has got an error.";
+    DeepRepullsFromCommit = "deep-repulls-from-commit", [OR_11],
+        "Goes back to the committed offset when a pull times out and the next gets an error.";
+    DeepNoFinalCommit = "deep-no-final-commit", [OR_46],
+        "Shuts down without committing, once a lock request has lost its connection and the members have got an error.";
+    DeepDropsFlag = "deep-drops-flag", [OR_31],
+        "Publishes messages without their flag, once a send has timed out and the resend has got an error.";
 
     CommitsBeforeSendBackAnswer = "commits-before-send-back-answer", [DL_19], "Commits as it begins a send-back.";
     SendBackTimeoutSettles = "send-back-timeout-settles", [DL_19], "Takes a send-back that times out as stored.";
@@ -86,6 +94,9 @@ mutants! {
     ShowsRetryTopic = "shows-retry-topic", [DL_20], "Shows a retried message under the retry topic's name.";
     OmitsBudget = "omits-budget", [DL_20], "Leaves the budget out of a send-back.";
     NoPublicationAfterSendBack = "no-publication-after-send-back", [DL_21], "Gives up when a send-back fails.";
+
+    DeepSendBackSettles = "deep-send-back-settles", [DL_19],
+        "Takes a send-back as stored when it times out and the one before got an error.";
 }
 
 impl ClientMutant {

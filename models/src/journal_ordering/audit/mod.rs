@@ -22,11 +22,7 @@ pub use seams::HOLE_BEFORE_PURGED_HEAD;
 pub use tape::{Tape, TapeReader};
 
 use super::codec::Header;
-use super::{JO_1, JO_5, JO_6, JO_8, JO_9, JO_12, JO_15, JO_16};
-use crate::{NodeName, Rule};
-
-/// The rules that [`audit`] judges.
-pub const AUDITED: [&Rule; 8] = [JO_1, JO_5, JO_6, JO_8, JO_9, JO_12, JO_15, JO_16];
+use crate::NodeName;
 
 /// One recording, read from its start.
 pub trait Recording {

@@ -5,6 +5,7 @@ mod doctor;
 mod exec;
 mod explain;
 mod fuzz;
+mod key;
 mod list;
 mod progress;
 mod replay;
@@ -63,6 +64,8 @@ enum Command {
     Serve(serve::Args),
     /// Run any program on virtual time
     Exec(exec::Args),
+    /// Compute the unique key of a River job, with its state mask and preimage
+    Key(key::Args),
     /// List targets, scenarios or rules
     List(list::Args),
     /// Show a rule's text, and the scenarios and mutants that go with it
@@ -81,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Selftest(args) => selftest::main(args),
         Command::Serve(args) => serve::main(args),
         Command::Exec(args) => exec::main(args),
+        Command::Key(args) => key::main(args),
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Doctor(args) => doctor::main(args),

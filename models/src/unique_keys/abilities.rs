@@ -1,5 +1,6 @@
 //! What a client can be asked.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
@@ -27,7 +28,7 @@ pub fn profile_paths(kind: &str) -> Vec<Path> {
 }
 
 /// How a key is had from a client.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Route {
     /// It computes the key and writes nothing.

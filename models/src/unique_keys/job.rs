@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
@@ -15,7 +16,7 @@ pub const ECHO_KIND: &str = "conformance_echo";
 /// Literal member names, outermost first.
 pub type Path = Vec<SmolStr>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Job {
     /// [`ECHO_KIND`] if absent.
@@ -64,7 +65,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// Where selected paths come from types, one way in which users write those. None of them may change the key.
 ///
 /// With none, each nested object has a struct type of its own, held by value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TypeStyle {
     /// Nested objects with the same selected members have one type, as `From, To Address` do.

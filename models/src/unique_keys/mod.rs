@@ -3,6 +3,7 @@
 mod abilities;
 mod call;
 mod job;
+pub mod key;
 mod moment;
 mod note;
 mod op;
@@ -15,7 +16,7 @@ pub use call::{Call, Change, Chore, Failure, FailureKind, Inserted, KeyAnswer, P
 pub use job::{DEFAULT_QUEUE, ECHO_KIND, Job, Path, TypeStyle};
 pub use moment::Moment;
 pub use note::Note;
-pub use op::{Aim, CLIENTS, OBSERVER, Op, PRIMARY, REQUESTS, Replication, STANDBY, Topology};
+pub use op::{Aim, CLIENTS, OBSERVER, Op, PRIMARY, Replication, STANDBY, Topology};
 pub use row::{Key, NOTIFY_CHANNEL, Row, Sight, TOKEN_MEMBER, Token};
 pub use rules::*;
 pub use state::{Mask, State};

@@ -1,5 +1,6 @@
 //! The suite's topology and operations, as scenario files give them.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
@@ -8,22 +9,19 @@ use crate::{NodeName, Time};
 
 pub const CLIENTS: [NodeName; 4] =
     [NodeName::fixed("c1"), NodeName::fixed("c2"), NodeName::fixed("c3"), NodeName::fixed("c4")];
-pub const PRIMARY: NodeName = NodeName::fixed("db0");
-pub const STANDBY: NodeName = NodeName::fixed("db1");
+pub const PRIMARY: NodeName = NodeName::fixed("pg0");
+pub const STANDBY: NodeName = NodeName::fixed("pg1");
 /// Reads the table, listens, and does the operator's chores. Faults cannot name it.
 pub const OBSERVER: NodeName = NodeName::fixed("observer");
 
-/// The kinds of request that faults and triggers may name: a client's start-up, and its statements.
-pub const REQUESTS: &[&str] = &["connect", "begin", "insert", "notify", "commit", "rollback", "other"];
-
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 pub struct Topology {
     /// How many of `c1` to `c4` there are.
     pub clients: usize,
     /// False for a run that only computes keys.
     pub database: bool,
-    /// Adds the standby `db1`.
+    /// Adds the standby `pg1`.
     pub standby: Option<Replication>,
     /// The client that is given the standby's address, and not the primary's.
     pub on_standby: Option<NodeName>,
@@ -47,7 +45,7 @@ impl Topology {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Replication {
     Synchronous,
@@ -55,7 +53,7 @@ pub enum Replication {
 }
 
 /// What generated jobs are to vary most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Aim {
     Options,
@@ -66,7 +64,7 @@ pub enum Aim {
 }
 
 /// A client's operations wait for its earlier ones. `row` counts the table's rows by id, from 1.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case", deny_unknown_fields)]
 pub enum Op {
     /// Checks the key of one job.
@@ -113,8 +111,8 @@ pub enum Op {
         #[serde(default = "first_client")]
         client: NodeName,
     },
-    /// Inserts jobs like this one, each with a message of its own, and resets the connection at the first message of
-    /// the first, the second message of the second, and so on until one is done before its cut.
+    /// Inserts jobs like this one, each with a message of its own. The connection is cut before the first request of
+    /// the first insert, before its answer in the second, and so on through the protocol. Each job is then repeated.
     CutEachMessage {
         #[serde(default = "first_client")]
         client: NodeName,

@@ -17,6 +17,13 @@ fn says_what_to_install() {
 }
 
 #[test]
+fn says_how_to_get_a_missing_server() {
+    let (_, text) = doctor(&["rocketmq-go"], &[("LOCKSTRIDE_SERVER_PATH", "/nonexistent")]);
+    assert!(text.contains("PostgreSQL is not installed; run `apt install postgresql`"), "{text}");
+    assert!(text.contains("NATS: its scenarios would be skipped"), "{text}");
+}
+
+#[test]
 fn says_why_there_is_no_sandbox() {
     let (_, text) = doctor(&["rocketmq-go"], &[("LOCKSTRIDE_SANDBOX", "none")]);
     assert!(text.starts_with("Sandbox: none; real programs run in real time"), "{text}");

@@ -13,6 +13,7 @@ pub mod journal_ordering;
 pub mod orderly_retry;
 pub mod rocketmq;
 pub mod unique_keys;
+pub mod wire;
 
 pub use fault::{Fault, Links, Requests};
 pub use hash::{StableHasher, stable_hash};

@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use lockstride::Error;
 use lockstride::reports::text::plain;
 use lockstride_hosts::Level;
+use lockstride_servers::Product;
 use lockstride_targets::{FoundTool, Target, cache_folder};
 
 use super::show;
@@ -28,6 +29,7 @@ pub fn main(args: Args) -> Result<u8, Error> {
         Ok(folder) => show(format_args!("Cache: {}\n", plain(&folder.to_string_lossy()))),
         Err(error) => show(format_args!("Cache: {LACKING}none{LACKING:#}: {error}\n")),
     }
+    Product::ALL.into_iter().for_each(show_server);
     targets.iter().for_each(show_target);
     Ok(0)
 }
@@ -55,6 +57,19 @@ fn show_sandbox() -> Result<(), Error> {
         show(format_args!("  {line}\n"));
     }
     Ok(())
+}
+
+fn show_server(product: Product) {
+    match product.find() {
+        Ok(installed) => {
+            let version = installed.version().unwrap_or_else(|| "of unknown version".into());
+            let place = plain(&installed.program.to_string_lossy()).to_string();
+            show(format_args!("{product}: {GOOD}{version}{GOOD:#} at {place}\n"));
+        }
+        Err(missing) => {
+            show(format_args!("{product}: {LACKING}its scenarios would be skipped{LACKING:#}\n  {missing}\n"))
+        }
+    }
 }
 
 fn show_target(target: &Target) {

@@ -34,6 +34,11 @@ pub trait Host {
         Err(HostError::Harness(format!("this host keeps no files for {node}")))
     }
 
+    /// Prepares the home of a server that belongs to the harness, and returns the addresses for it to listen on.
+    fn prepare_server(&mut self, node: NodeName, _needs: ServerNeeds) -> Result<Vec<SocketAddrV4>, HostError> {
+        Err(HostError::Harness(format!("this host cannot run the real server {node}")))
+    }
+
     /// Actions take effect in order, by the next `wait`, which also reports any failure.
     fn act(&mut self, action: Action);
 
@@ -51,6 +56,19 @@ pub struct SparseFile {
     pub path: String,
     pub start: Bytes,
     pub length: usize,
+}
+
+/// What a server needs of its host besides a [`Launch`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerNeeds {
+    /// A folder of which its home starts as a copy.
+    pub template: Option<PathBuf>,
+    /// How many free ports on loopback.
+    pub ports: usize,
+    /// It does not start as root, or in a home that is root's.
+    pub refuses_root: bool,
+    /// [`Action::Terminate`] must send it SIGINT.
+    pub stops_on_interrupt: bool,
 }
 
 /// A command with nothing left to defaults.

@@ -27,6 +27,12 @@ pub trait Protocol: Sized + 'static {
 
     fn label(frame: &Self::Frame) -> Label<'_>;
 
+    /// Whether the frame is part of a byte stream that nothing can be taken out of, repeated in or moved within. A
+    /// fault that loses such a frame cuts its connection there.
+    fn is_stream(_frame: &Self::Frame) -> bool {
+        false
+    }
+
     /// What a server would answer to refuse `request` with `code`; nothing for a one-way request.
     fn error_answer(request: &Self::Frame, code: i32) -> Option<Self::Frame>;
 }

@@ -36,6 +36,10 @@ pub(crate) fn request(id: u64, method: &str, params: &impl Serialize) -> Bytes {
     format!("{{\"id\":{id},\"jsonrpc\":\"2.0\",\"method\":{method},\"params\":{params}}}\n").into()
 }
 
+pub(crate) fn notification(method: &str, params: &impl Serialize) -> Bytes {
+    line(json!({"jsonrpc": "2.0", "method": method, "params": params}))
+}
+
 pub(crate) fn answer(id: &Value, result: &impl Serialize) -> Bytes {
     line(json!({"jsonrpc": "2.0", "id": id, "result": result}))
 }

@@ -32,11 +32,14 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     pub folder: PathBuf,
     pub stdio: [OwnedFd; 3],
+    /// We are root, and the program must not see that.
+    pub hide_root: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     Terminate,
+    Interrupt,
     /// With all its descendants. No [`Wake::Exited`] follows.
     Kill,
     Pause,

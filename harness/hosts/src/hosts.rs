@@ -9,6 +9,7 @@ use lockstride_sandbox::{Level, Probe};
 use serde::{Deserialize, Serialize};
 
 use crate::Doing;
+use crate::homes::TemporaryFolder;
 use crate::local::LocalHost;
 use crate::real_time::RealTime;
 use crate::sockets::{Ports, Sockets};
@@ -71,7 +72,7 @@ impl Hosts {
     pub fn host_at(&mut self, level: Level, settings: RunSettings) -> Result<Box<dyn Host + '_>, HostError> {
         match (level, settings.real_time) {
             (Level::None | Level::Reduced, true) => {
-                let homes = crate::programs::temporary_folder()?;
+                let homes = TemporaryFolder::new()?;
                 Ok(Box::new(LocalHost::new(RealTime::limited(settings), Sockets::new(Ports::Free), homes)))
             }
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -6,6 +6,7 @@
 mod clock;
 mod collect;
 mod front;
+mod homes;
 mod hosts;
 mod local;
 mod outbox;
@@ -16,8 +17,9 @@ mod sockets;
 mod worker;
 
 pub use front::Front;
+pub use homes::{TemporaryFolder, copy_folder, give_away};
 pub use hosts::{Hosts, RunSettings, level};
-pub use lockstride_sandbox::{Level, Probe};
+pub use lockstride_sandbox::{Level, ORDINARY_ID, Probe};
 
 use lockstride_engine::host::HostError;
 

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use lockstride_engine::host::{Action, Arrival, HostError, HostReport, SparseFile};
+use lockstride_engine::host::{Action, Arrival, HostError, HostReport, ServerNeeds, SparseFile};
 use lockstride_engine::{Host, Launch};
 use lockstride_models::{NodeName, Time};
 use nix::sys::signal::Signal;
@@ -44,6 +44,9 @@ impl<C: Clock> LocalHost<C> {
             Action::Close { socket, reset } => self.sockets.close(socket, reset),
             Action::Launch { node, launch } => self.launch(node, launch)?,
             Action::Stdin { node, bytes } => self.programs.write(node, &bytes),
+            Action::Terminate { node } if self.programs.stops_on_interrupt(node) => {
+                self.clock.control(node, Control::Interrupt)?
+            }
             Action::Terminate { node } => self.clock.control(node, Control::Terminate)?,
             Action::Kill { node } => self.kill(node, &mut vec![])?,
             Action::Pause { node } => self.clock.control(node, Control::Pause)?,
@@ -109,6 +112,12 @@ impl<C: Clock> Host for LocalHost<C> {
 
     fn read_folder(&mut self, node: NodeName, folder: &str) -> Result<Vec<SparseFile>, HostError> {
         read_folder(&self.programs.home(node).join(folder)).doing(&format!("read the folder {folder:?} of {node}"))
+    }
+
+    fn prepare_server(&mut self, node: NodeName, needs: ServerNeeds) -> Result<Vec<SocketAddrV4>, HostError> {
+        let addresses = (0..needs.ports).map(|_| self.sockets.reserve()).collect();
+        self.programs.add_server(node, needs).doing(&format!("fill the home of {node}"))?;
+        addresses
     }
 
     fn act(&mut self, action: Action) {

@@ -9,21 +9,20 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use lockstride_engine::Launch;
-use lockstride_engine::host::{Arrival, HostError};
+use lockstride_engine::host::{Arrival, HostError, ServerNeeds};
 use lockstride_models::{Misconduct, NodeName, Time};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionbio;
-use tempfile::TempDir;
+use rustix::process::geteuid;
 
 use crate::Doing;
 use crate::clock::{Command, Watch};
+use crate::homes::{copy_folder, create_private, give_away};
 use crate::outbox::{Outbox, read_some};
 
 const LOG_TAIL: usize = 64 << 10;
 const FLOOD_PERIOD: Time = Time::secs(10);
-
-pub fn temporary_folder() -> Result<TempDir, HostError> {
-    TempDir::with_prefix("lockstride-").doing("create a temporary folder")
-}
+const LONGEST_LINGERING: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pipe {
@@ -38,6 +37,7 @@ pub struct Programs {
     outputs: BTreeMap<(NodeName, Pipe), Output>,
     /// A node keeps its log from one launch to the next.
     logs: BTreeMap<NodeName, VecDeque<u8>>,
+    servers: BTreeMap<NodeName, ServerNeeds>,
     homes: Box<dyn AsRef<Path>>,
 }
 
@@ -50,7 +50,18 @@ struct Output {
 impl Programs {
     /// Each node gets a folder inside `homes`.
     pub fn new(homes: impl AsRef<Path> + 'static) -> Programs {
-        Programs { inputs: BTreeMap::new(), outputs: BTreeMap::new(), logs: BTreeMap::new(), homes: Box::new(homes) }
+        let (inputs, outputs, logs, servers) = Default::default();
+        Programs { inputs, outputs, logs, servers, homes: Box::new(homes) }
+    }
+
+    pub fn add_server(&mut self, node: NodeName, needs: ServerNeeds) -> io::Result<()> {
+        needs.template.iter().try_for_each(|template| copy_folder(template, &self.home(node)))?;
+        self.servers.insert(node, needs);
+        Ok(())
+    }
+
+    pub fn stops_on_interrupt(&self, node: NodeName) -> bool {
+        self.servers.get(&node).is_some_and(|needs| needs.stops_on_interrupt)
     }
 
     pub fn home(&self, node: NodeName) -> PathBuf {
@@ -63,11 +74,15 @@ impl Programs {
         let home = self.home(node);
         let home_text = home.to_string_lossy();
         let fill = |text: &str| text.replace("{guard}", &guard.to_string()).replace("{home}", &home_text);
-        fs::create_dir_all(&home)?;
+        create_private(&home)?;
         for (name, text) in &files {
             let path = home.join(name);
             path.parent().into_iter().try_for_each(fs::create_dir_all)?;
             fs::write(path, fill(text))?;
+        }
+        let hide_root = geteuid().is_root() && self.servers.get(&node).is_some_and(|needs| needs.refuses_root);
+        if hide_root && !files.is_empty() {
+            give_away(&home)?;
         }
 
         let log = self.open_output(node, Pipe::Log)?;
@@ -88,6 +103,7 @@ impl Programs {
             env: env.chain(own_home).collect(),
             folder: program.folder.unwrap_or_else(|| home.clone()),
             stdio: [stdin, stdout, log],
+            hide_root,
         })
     }
 
@@ -154,6 +170,11 @@ impl Programs {
     /// Closes the pipes of a program that has ended, after reading what is left in them.
     pub fn close(&mut self, node: NodeName, now: Time, buffer: &mut [u8], arrivals: &mut Vec<Arrival>) {
         self.inputs.remove(&node);
+        // In real time, a server's children may have left its process group. They end by themselves when it has, and
+        // must have left its files alone before it starts again. The last of them closes the log.
+        if let Some(log) = self.outputs.get(&(node, Pipe::Log)).filter(|_| self.servers.contains_key(&node)) {
+            let _ = poll(&mut [PollFd::new(&log.reader, PollFlags::HUP)], Some(&LONGEST_LINGERING));
+        }
         for pipe in [Pipe::Protocol, Pipe::Log] {
             // One read empties a pipe, and a flood no longer matters.
             let _ = self.read((node, pipe), now, buffer, arrivals);

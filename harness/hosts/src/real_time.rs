@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use lockstride_engine::host::{HostError, HostReport};
 use lockstride_engine::interrupt;
 use lockstride_models::{NodeName, Time};
+use lockstride_sandbox::ORDINARY_ID;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -68,12 +69,15 @@ impl Clock for RealTime {
     }
 
     fn spawn(&mut self, node: NodeName, command: Command) -> Result<(), HostError> {
-        let Command { program, args, env, folder, stdio: [stdin, stdout, stderr] } = command;
+        let Command { program, args, env, folder, stdio: [stdin, stdout, stderr], hide_root } = command;
         let mut keeper = process::Command::new("/bin/sh");
         keeper.args(["-c", KEEPER]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut keeper = keeper.process_group(0).spawn().doing("start /bin/sh")?;
         let mut command = process::Command::new(&program);
         command.args(args).env_clear().envs(env).current_dir(folder).stdin(stdin).stdout(stdout).stderr(stderr);
+        if hide_root {
+            command.uid(ORDINARY_ID).gid(ORDINARY_ID);
+        }
         let started = command.process_group(keeper.id() as i32).spawn();
         if started.is_err() {
             let _ = keeper.wait();
@@ -87,6 +91,7 @@ impl Clock for RealTime {
         let keeper = Pid::from_child(&group.keeper);
         let sent = match control {
             Control::Terminate => kill_process(Pid::from_child(&group.program), Signal::TERM),
+            Control::Interrupt => kill_process(Pid::from_child(&group.program), Signal::INT),
             Control::Pause => kill_process_group(keeper, Signal::STOP).and(kill_process(keeper, Signal::CONT)),
             Control::Resume => kill_process_group(keeper, Signal::CONT),
             Control::Kill => {

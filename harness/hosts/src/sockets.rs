@@ -52,6 +52,8 @@ pub struct Sockets {
     counted: usize,
     listeners: BTreeMap<Door, Listener>,
     streams: BTreeMap<SocketId, Stream>,
+    /// They keep the ports of real servers from being given to anyone else.
+    reserved: Vec<Socket>,
     accepted: u32,
     /// As many as we had when descriptors ran out. Diallers then wait in the listeners' queues.
     most_streams: usize,
@@ -88,6 +90,7 @@ impl Sockets {
             counted: 0,
             listeners: BTreeMap::new(),
             streams: BTreeMap::new(),
+            reserved: vec![],
             accepted: 0,
             most_streams: usize::MAX,
         }
@@ -100,6 +103,15 @@ impl Sockets {
         self.bind_next()
             .and_then(|socket| self.add_listener(door, socket, Ipv4Addr::LOCALHOST))
             .doing("open a port on loopback")
+    }
+
+    /// An address for a real server to listen on.
+    pub fn reserve(&mut self) -> Result<SocketAddrV4, HostError> {
+        let socket = self.bind_next().doing("find a free port")?;
+        let address = address_of(&socket).doing("find a free port")?;
+        // Only Linux lets the server bind a port that we still hold.
+        self.reserved.extend(cfg!(target_os = "linux").then_some(socket));
+        Ok(address)
     }
 
     pub fn listen_at(&mut self, door: Door, local: SocketAddrV4, advertised: Ipv4Addr) -> io::Result<SocketAddrV4> {
@@ -293,5 +305,9 @@ fn bind(address: SocketAddrV4) -> io::Result<Socket> {
 
 fn start_listening(socket: &Socket) -> io::Result<SocketAddrV4> {
     socket.listen(1024)?;
+    address_of(socket)
+}
+
+fn address_of(socket: &Socket) -> io::Result<SocketAddrV4> {
     socket.local_addr()?.as_socket_ipv4().ok_or_else(|| ErrorKind::AddrNotAvailable.into())
 }

@@ -73,6 +73,13 @@ impl<P: Protocol> Sim<'_, P> {
         self.tasks.push(self.now + patience, Task::Patience(node, id));
     }
 
+    /// Tells an adapter something that needs no answer.
+    pub fn notify(&mut self, node: NodeName, method: &str, params: &impl Serialize) {
+        if self.process(node).is_some() {
+            self.host.act(Action::Stdin { node, bytes: rpc::notification(method, params) });
+        }
+    }
+
     /// Answers an adapter's request.
     pub fn respond(&mut self, node: NodeName, id: &Value, result: &impl Serialize) {
         if self.process(node).is_some() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lockstride_models::{Closing, ConnId, Event, Fault, Hop, Links, NodeName, Time};
 
-use super::links::{DIALLER, LISTENER, State};
+use super::links::{LISTENER, State};
 use super::{Sim, Task};
 use crate::random::{self, Rng, Stream};
 use crate::{Input, Label, Protocol, Role};
@@ -123,7 +123,7 @@ impl Faults {
         due
     }
 
-    pub fn fate(&mut self, hop: Hop, label: Label) -> Fate {
+    pub fn fate(&mut self, hop: Hop, label: Label, is_stream: bool) -> Fate {
         let mut fate = Fate { copies: 1, error: None, overtaken_for: Time::ZERO };
         if let Role::Answer(id) = label.role {
             match self.marked.remove(&(hop.conn, hop.to, id)) {
@@ -138,6 +138,7 @@ impl Faults {
             }
             let mut chance = |percent: u8| self.stream.random_range(0..100) < percent;
             match (&active.fault, label.role) {
+                (Fault::Lose(..) | Fault::Duplicate(..) | Fault::Reorder(..), _) if is_stream => continue,
                 (Fault::Lose(_, percent), _) if chance(*percent) => fate.copies = 0,
                 (Fault::Duplicate(_, percent), _) if fate.copies == 1 && chance(*percent) => fate.copies = 2,
                 (Fault::Reorder(_, by), _) => {
@@ -215,10 +216,7 @@ impl<P: Protocol> Sim<'_, P> {
     fn strike_at_once(&mut self, active: &Active) -> bool {
         match active.fault {
             Fault::Reset(_) => {
-                for &conn in &active.connections {
-                    self.shut(conn, LISTENER, Closing::Reset);
-                    self.shut(conn, DIALLER, Closing::Reset);
-                }
+                active.connections.iter().for_each(|&conn| self.reset(conn));
                 !active.connections.is_empty()
             }
             Fault::HalfOpen(_) => {

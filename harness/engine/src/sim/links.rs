@@ -38,6 +38,8 @@ pub(super) struct End<P: Protocol> {
     /// What travels to this end, by arrival time.
     pub inbound: VecDeque<(Time, Item<P>)>,
     last_due: Time,
+    /// When the last frame of a byte stream was sent to it.
+    last_streamed: Option<Time>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,8 @@ pub(super) enum Item<P: Protocol> {
     /// The rest of a frame that is being written in pieces.
     Rest(Arc<P::Frame>, Bytes),
     Close(Closing),
+    /// Where a fault took a frame out of a byte stream. Both ends are reset.
+    Cut,
 }
 
 pub(super) struct Packet<P: Protocol> {
@@ -92,7 +96,8 @@ impl<P: Protocol> Sim<'_, P> {
         self.links.dialled += 1;
         let conn = ConnId(self.links.dialled);
         let to = self.nodes.ports.get(&address).map_or(NodeName::HARNESS, |port| port.node);
-        let end = |node, state| End { node, state, socket: None, inbound: VecDeque::new(), last_due: Time::ZERO };
+        let (last_due, last_streamed) = (Time::ZERO, None);
+        let end = |node, state| End { node, state, socket: None, inbound: VecDeque::new(), last_due, last_streamed };
         let ends = [end(from, State::Open), end(to, State::Unaware)];
         self.links.connections.insert(conn, Connection { ends, address });
         let hop = Hop { conn, from, to };
@@ -123,7 +128,12 @@ impl<P: Protocol> Sim<'_, P> {
         let Some(connection) = self.links.connections.get(&conn) else { return };
         let (hop, frame) = (connection.hop_from(conn, side), Arc::new(frame));
         self.record(Event::Sent(hop, frame.clone()));
-        let Fate { copies, error, overtaken_for } = self.faults.fate(hop, P::label(&frame));
+        let is_stream = P::is_stream(&frame);
+        let Fate { copies, error, overtaken_for } = self.faults.fate(hop, P::label(&frame), is_stream);
+        if is_stream && (copies == 0 || error.is_some()) {
+            self.record(Event::Lost(hop, frame));
+            return self.enqueue(hop, 1 - side, Time::ZERO, Item::Cut);
+        }
         if copies == 0 {
             return self.record(Event::Lost(hop, frame));
         }
@@ -138,7 +148,12 @@ impl<P: Protocol> Sim<'_, P> {
         let mut due = self.faults.delay(hop, self.now + random::time_between(&mut self.links.stream, least, most));
         let Some(end) = self.links.end(hop.conn, side) else { return };
         // A stream keeps its order, so nothing arrives before what was sent earlier.
-        if overtaken_for == Time::ZERO {
+        if matches!(&item, Item::Frame(packet) if P::is_stream(&packet.frame)) {
+            // What was written together arrives together, and wakes its reader once.
+            let together = end.last_streamed.replace(self.now) == Some(self.now);
+            due = if together { end.last_due } else { due.max(end.last_due) } + overtaken_for;
+            end.last_due = due;
+        } else if overtaken_for == Time::ZERO {
             due = due.max(end.last_due);
             end.last_due = due;
         } else {
@@ -177,6 +192,7 @@ impl<P: Protocol> Sim<'_, P> {
             }
             (Item::Frame(Packet { frame, .. }) | Item::Rest(frame, _), ..) => self.record(Event::Lost(hop, frame)),
             (Item::Close(how), ..) => self.shut(conn, side, how),
+            (Item::Cut, ..) => self.reset(conn),
             (Item::Open, ..) => {}
         }
     }
@@ -205,6 +221,11 @@ impl<P: Protocol> Sim<'_, P> {
         };
         self.enqueue(hop, 1 - side, Time::ZERO, Item::Close(if reset { Closing::Reset } else { Closing::Peer }));
         self.shut(conn, side, how);
+    }
+
+    pub(super) fn reset(&mut self, conn: ConnId) {
+        self.shut(conn, LISTENER, Closing::Reset);
+        self.shut(conn, DIALLER, Closing::Reset);
     }
 
     /// Closes one end.

@@ -158,7 +158,14 @@ impl<'h, P: Protocol> Sim<'h, P> {
     }
 
     fn end(&mut self, ending: Ending) {
-        self.ending.get_or_insert(ending);
+        // The details of a program's misconduct begin with the name of its node.
+        let culprit = |details: &str| details.split([' ', ':']).next()?.parse().ok();
+        self.ending.get_or_insert(match ending {
+            Ending::Target(_, details) if culprit(&details).is_some_and(|node| self.nodes.servers.contains(&node)) => {
+                Ending::Harness(details)
+            }
+            ending => ending,
+        });
     }
 
     /// Lets time pass until the world has something to do.

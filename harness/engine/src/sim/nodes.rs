@@ -1,18 +1,20 @@
 //! Nodes, their addresses, and going down and up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddrV4;
 
 use lockstride_models::{Event, NodeName, Time};
 
 use super::Sim;
 use super::adapters::Process;
-use crate::host::Action;
+use crate::host::{Action, ServerNeeds};
 use crate::{AddressMap, Input, Protocol};
 
 pub(super) struct Nodes<P: Protocol> {
     pub all: BTreeMap<NodeName, Node<P>>,
     pub ports: BTreeMap<SocketAddrV4, Port>,
+    /// Real programs that belong to the harness.
+    pub servers: BTreeSet<NodeName>,
 }
 
 pub(super) struct Node<P: Protocol> {
@@ -43,7 +45,8 @@ impl<P: Protocol> Node<P> {
 
 impl<P: Protocol> Nodes<P> {
     pub fn new() -> Self {
-        Nodes { all: BTreeMap::from([(NodeName::HARNESS, Node::new(None))]), ports: BTreeMap::new() }
+        let all = BTreeMap::from([(NodeName::HARNESS, Node::new(None))]);
+        Nodes { all, ports: BTreeMap::new(), servers: BTreeSet::new() }
     }
 
     pub fn life(&self, name: NodeName) -> u32 {
@@ -80,6 +83,14 @@ impl<P: Protocol> Sim<'_, P> {
         }
     }
 
+    /// Adds a real node that belongs to the harness, so that its misconduct is a harness fault and no finding. Returns
+    /// the addresses for its program to listen on, or none if the run has ended for lack of them.
+    pub fn add_server(&mut self, name: NodeName, needs: ServerNeeds) -> Option<Vec<SocketAddrV4>> {
+        self.add_real_node(name);
+        self.nodes.servers.insert(name);
+        self.host.prepare_server(name, needs).map_err(|error| self.end(error.into())).ok()
+    }
+
     fn add(&mut self, name: NodeName, addresses: Option<AddressMap>) -> bool {
         let new = !self.nodes.all.contains_key(&name);
         if new {
@@ -96,12 +107,15 @@ impl<P: Protocol> Sim<'_, P> {
     }
 
     /// Makes a real node a server: connections to `address` are relayed to `backend`, where its program listens.
+    /// A second call moves the address, for new connections.
     pub fn relay(&mut self, node: NodeName, address: SocketAddrV4, backend: SocketAddrV4) {
         self.add_port(address, Port { node, backend: Some(backend) });
     }
 
     fn add_port(&mut self, address: SocketAddrV4, port: Port) {
-        self.nodes.ports.insert(address, port);
+        if self.nodes.ports.insert(address, port).is_some() {
+            return self.update_refusals();
+        }
         let real = self.nodes.all.iter().filter(|(_, node)| node.addresses.is_some());
         for viewer in real.map(|(name, _)| *name).collect::<Vec<_>>() {
             self.open_way(viewer, address);

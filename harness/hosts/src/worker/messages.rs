@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::SocketAddrV4;
 use std::path::PathBuf;
 
-use lockstride_engine::host::{Action, Arrival};
+use lockstride_engine::host::{Action, Arrival, ServerNeeds};
 use lockstride_models::{NodeName, Time};
 use lockstride_sandbox::Level;
 use serde::de::DeserializeOwned;
@@ -31,6 +31,8 @@ pub enum Request {
     CutDatagrams(Vec<(NodeName, NodeName)>),
     /// For a list of `SparseFile`.
     ReadFolder(NodeName, String),
+    /// For a `Vec<SocketAddrV4>`.
+    PrepareServer(NodeName, ServerNeeds),
     /// For a [`Woken`]. The actions happen at `now`, which may be later than the worker's last answer.
     Wait { now: Time, actions: Vec<Action>, deadline: Time },
     /// For a `HostReport`.

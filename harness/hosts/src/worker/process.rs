@@ -9,7 +9,7 @@ use std::sync::Arc;
 use lockstride_engine::Host;
 use lockstride_engine::host::{Action, Arrival, HostError};
 use lockstride_models::Time;
-use lockstride_sandbox::{Level, before_main, enter, fork};
+use lockstride_sandbox::{Level, before_main, enter_as_ordinary_user, fork};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
@@ -62,7 +62,7 @@ fn serve_run(line: &UnixStream, start: Start) -> io::Result<()> {
     let Start { level, settings, cpu, homes } = start;
     let sockets = Sockets::new(if level == Level::Full { Ports::Counted } else { Ports::Free });
     let all_cpus = sched_getaffinity(None)?;
-    let entered = enter(level, Some(cpu)).and_then(|sandbox| {
+    let entered = enter_as_ordinary_user(level, Some(cpu)).and_then(|sandbox| {
         let private = || sandbox.private_dir(Path::new(PRIVATE_FOLDER)).map(|()| PathBuf::from(PRIVATE_FOLDER));
         let homes = homes.map_or_else(private, Ok)?;
         Ok((sandbox, homes))
@@ -101,6 +101,7 @@ fn answer<C: Clock>(line: &UnixStream, mut host: LocalHost<C>, settle: Settle<C>
             Request::Listen(viewer, address) => send(line, &host.listen(viewer, address))?,
             Request::CutDatagrams(cuts) => send(line, &host.cut_datagrams(cuts))?,
             Request::ReadFolder(node, folder) => send(line, &host.read_folder(node, &folder))?,
+            Request::PrepareServer(node, needs) => send(line, &host.prepare_server(node, needs))?,
             Request::Wait { now, actions, deadline } => send(line, &wait(&mut host, now, actions, deadline, settle))?,
             Request::Finish => return send(line, &Ok::<_, HostError>(host.finish())),
         }

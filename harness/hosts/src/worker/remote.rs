@@ -8,18 +8,17 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use lockstride_engine::host::{Action, Arrival, HostError, HostReport, SparseFile};
+use lockstride_engine::host::{Action, Arrival, HostError, HostReport, ServerNeeds, SparseFile};
 use lockstride_engine::{Host, interrupt};
 use lockstride_models::{NodeName, Time};
 use lockstride_sandbox::Level;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use super::WORKER_VARIABLE;
 use super::messages::{Request, Start, Woken, receive, send};
+use crate::homes::TemporaryFolder;
 use crate::outbox::without_blocking;
-use crate::programs::temporary_folder;
 use crate::{Doing, RunSettings};
 
 /// How long an interrupt can go unnoticed.
@@ -52,7 +51,7 @@ pub struct RemoteHost<'w> {
     actions: Vec<Action>,
     finished: bool,
     /// Ours, so that it goes even if the worker dies.
-    _homes: Option<TempDir>,
+    _homes: Option<TemporaryFolder>,
 }
 
 impl Worker {
@@ -68,8 +67,8 @@ impl Worker {
         let process = self.process.insert(alive.map_or_else(Process::spawn, Ok).doing("start a worker process")?);
         process.line.get_mut().until = Instant::now() + settings.wall_limit;
 
-        let homes = (level != Level::Full).then(temporary_folder).transpose()?;
-        let start = Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.path().into()) };
+        let homes = (level != Level::Full).then(TemporaryFolder::new).transpose()?;
+        let start = Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.as_ref().into()) };
         let (now, quiet_until) = (Time::ZERO, Time::ZERO);
         let mut host = RemoteHost {
             worker: self,
@@ -167,6 +166,10 @@ impl Host for RemoteHost<'_> {
 
     fn read_folder(&mut self, node: NodeName, folder: &str) -> Result<Vec<SparseFile>, HostError> {
         self.ask(&Request::ReadFolder(node, folder.into()))
+    }
+
+    fn prepare_server(&mut self, node: NodeName, needs: ServerNeeds) -> Result<Vec<SocketAddrV4>, HostError> {
+        self.ask(&Request::PrepareServer(node, needs))
     }
 
     fn act(&mut self, action: Action) {

@@ -83,7 +83,7 @@ impl Clock for VirtualTime {
     }
 
     fn spawn(&mut self, node: NodeName, command: Command) -> Result<(), HostError> {
-        let Command { program, args, env, folder, stdio } = command;
+        let Command { program, args, env, folder, stdio, hide_root } = command;
         let program = sandbox::Program {
             command: [program.into()].into_iter().chain(args.into_iter().map(Into::into)).collect(),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
@@ -91,7 +91,8 @@ impl Clock for VirtualTime {
             stdio: stdio.map(Some),
             ..sandbox::Program::default()
         };
-        let id = self.supervisor.spawn(program).map_err(|error| self.explain(error))?;
+        let spawn = if hide_root { Supervisor::spawn_hiding_root } else { Supervisor::spawn };
+        let id = spawn(&mut self.supervisor, program).map_err(|error| self.explain(error))?;
         self.guests.insert(node, Guest { id, paused: false });
         let start = self.next_start.max(self.now());
         if start > self.now() {
@@ -114,6 +115,7 @@ impl Clock for VirtualTime {
         let id = guest.id;
         match control {
             Control::Terminate => self.supervisor.signal(id, Signal::SIGTERM),
+            Control::Interrupt => self.supervisor.signal(id, Signal::SIGINT),
             Control::Kill => {
                 self.guests.remove(&node);
                 self.supervisor.kill(id).map_err(|error| self.explain(error))?;

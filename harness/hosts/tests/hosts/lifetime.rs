@@ -1,4 +1,4 @@
-//! Trouble ends only its own run, and no program outlives us.
+//! Trouble ends only its own run, and no program or folder outlives us.
 
 use std::io::Read;
 use std::os::unix::net::UnixListener;
@@ -45,7 +45,8 @@ fn a_dead_worker_is_a_harness_fault_of_one_run() {
     for mode in available([FULL, REDUCED]) {
         let mut hosts = Hosts::new(0);
         let mut host = hosts.host_at(mode.level, RunSettings::new(&endless(""), false)).unwrap();
-        let worker = std::fs::read_to_string("/proc/thread-self/children").unwrap().trim().parse().unwrap();
+        let children = std::fs::read_to_string("/proc/thread-self/children").unwrap();
+        let worker = children.split_whitespace().next().unwrap().parse().unwrap();
         kill_process(Pid::from_raw(worker).unwrap(), Signal::KILL).unwrap();
         let (node, address) = ("g1".parse().unwrap(), "127.0.0.1:7".parse().unwrap());
         let error = std::iter::repeat_with(|| host.listen(node, address)).find_map(Result::err).unwrap();
@@ -56,7 +57,7 @@ fn a_dead_worker_is_a_harness_fault_of_one_run() {
 }
 
 #[test]
-fn no_program_outlives_an_interrupt_or_a_kill() {
+fn nothing_outlives_an_interrupt_or_a_kill() {
     if let Ok(task) = std::env::var(VICTIM) {
         let (mode, path) = task.split_once(' ').unwrap();
         signal_hook::flag::register(signal_hook::consts::SIGINT, interrupt::flag()).unwrap();
@@ -69,7 +70,7 @@ fn no_program_outlives_an_interrupt_or_a_kill() {
             let path = folder.path().join("line");
             let listener = UnixListener::bind(&path).unwrap();
             let mut victim = Command::new(std::env::current_exe().unwrap());
-            victim.args(["--exact", "lifetime::no_program_outlives_an_interrupt_or_a_kill"]).stdout(Stdio::null());
+            victim.args(["--exact", "lifetime::nothing_outlives_an_interrupt_or_a_kill"]).stdout(Stdio::null());
             victim.env(VICTIM, format!("{index} {}", path.display())).env("TMPDIR", folder.path());
             let mut victim = victim.spawn().unwrap();
 
@@ -80,6 +81,11 @@ fn no_program_outlives_an_interrupt_or_a_kill() {
                 line.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
                 assert_eq!(line.read(&mut [0]).unwrap(), 0, "{mode:?}, {signal:?}");
             }
+            let only_our_socket_is_left = |_| {
+                std::thread::sleep(Duration::from_millis(100));
+                folder.path().read_dir().unwrap().count() == 1
+            };
+            assert!((0..600).any(only_our_socket_is_left), "{mode:?}, {signal:?}");
         }
     }
 }

@@ -70,6 +70,9 @@ const TRACED: &[i64] = &[
 /// Traced too, if file times are virtual.
 const STATS: &[i64] = &[libc::SYS_stat, libc::SYS_lstat, libc::SYS_fstat, libc::SYS_newfstatat, libc::SYS_statx];
 
+/// Held for a guest from which root is hidden.
+const USER_IDS: &[i64] = &[libc::SYS_getuid, libc::SYS_geteuid];
+
 const SYS_FUTEX_WAKE: i64 = 454;
 const SYS_FUTEX_WAIT: i64 = 455;
 const SYS_FUTEX_REQUEUE: i64 = 456;
@@ -112,7 +115,7 @@ fn exemption(number: i64) -> Option<Test> {
 }
 
 /// Builds the filter. Other calls pass on their number alone, which lets the kernel skip the filter for them.
-pub fn build(notify: bool, trap_stats: bool) -> Vec<sock_filter> {
+pub fn build(notify: bool, trap_stats: bool, hide_root: bool) -> Vec<sock_filter> {
     let missing = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
     let frequent = if notify { libc::SECCOMP_RET_USER_NOTIF } else { libc::SECCOMP_RET_TRACE };
     let stats = if trap_stats { STATS } else { &[] };
@@ -123,7 +126,8 @@ pub fn build(notify: bool, trap_stats: bool) -> Vec<sock_filter> {
         program.push(jump(libc::BPF_JEQ, number as u32, 0, body.len()));
         program.extend(body);
     };
-    NOTIFIED.iter().for_each(|&number| on(number, trap(number, frequent)));
+    let user_ids = if hide_root { USER_IDS } else { &[] };
+    NOTIFIED.iter().chain(user_ids).for_each(|&number| on(number, trap(number, frequent)));
     TRACED.iter().chain(stats).for_each(|&number| on(number, trap(number, libc::SECCOMP_RET_TRACE)));
     REFUSED.iter().for_each(|&number| on(number, vec![give(missing)]));
     // It succeeds without effect: guests stay on the supervisor's CPU.

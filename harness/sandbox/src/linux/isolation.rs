@@ -3,7 +3,7 @@
 use super::api::{Config, Doing, Error, Program};
 use super::supervisor::Supervisor;
 use super::{loopback, sys};
-use crate::Level;
+use crate::{Level, ORDINARY_ID};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity, unshare};
 use nix::sys::prctl::set_pdeathsig;
@@ -88,12 +88,21 @@ impl Sandbox {
 /// At the full level it then enters fresh namespaces and **returns in a new process**, their pid 1, while the caller's
 /// process waits and exits as that one does. Open sockets after this call. The process must have one thread.
 pub fn enter(level: Level, cpu: Option<usize>) -> Result<Sandbox, Error> {
+    enter_seen_as(level, cpu, |id| id)
+}
+
+/// As [`enter`], but in the namespaces of the full level root appears as an ordinary user, who owns root's files.
+pub fn enter_as_ordinary_user(level: Level, cpu: Option<usize>) -> Result<Sandbox, Error> {
+    enter_seen_as(level, cpu, |id| if id == 0 { ORDINARY_ID } else { id })
+}
+
+fn enter_seen_as(level: Level, cpu: Option<usize>, seen_as: fn(u32) -> u32) -> Result<Sandbox, Error> {
     if level == Level::None {
         return Err(io::ErrorKind::Unsupported).doing("run on virtual time without the sandbox");
     }
     pin(cpu).doing("pin the sandbox to one CPU")?;
     if level == Level::Full {
-        enter_namespaces()?;
+        enter_namespaces(seen_as)?;
     }
     Ok(Sandbox { level })
 }
@@ -107,7 +116,7 @@ fn pin(choice: Option<usize>) -> nix::Result<()> {
     sched_setaffinity(us, &only)
 }
 
-fn enter_namespaces() -> Result<(), Error> {
+fn enter_namespaces(seen_as: fn(u32) -> u32) -> Result<(), Error> {
     let (uid, gid) = (getuid(), getgid());
     let namespaces = CloneFlags::CLONE_NEWUSER
         | CloneFlags::CLONE_NEWPID
@@ -116,8 +125,8 @@ fn enter_namespaces() -> Result<(), Error> {
         | CloneFlags::CLONE_NEWUTS
         | CloneFlags::CLONE_NEWNET;
     unshare(namespaces).doing("create user namespaces")?;
-    let maps =
-        [("setgroups", "deny".into()), ("uid_map", format!("{uid} {uid} 1")), ("gid_map", format!("{gid} {gid} 1"))];
+    let map = |id| format!("{} {id} 1", seen_as(id));
+    let maps = [("setgroups", "deny".into()), ("uid_map", map(uid.as_raw())), ("gid_map", map(gid.as_raw()))];
     for (file, text) in maps {
         std::fs::write(format!("/proc/self/{file}"), text).doing("map our user into a user namespace")?;
     }

@@ -27,6 +27,6 @@ mod wait;
 pub use api::{Config, Error, GuestId, Outcome, Program, START_UNIX_SECONDS, Watch};
 pub use exec::exec;
 pub(crate) use isolation::try_level;
-pub use isolation::{Child, Sandbox, enter, fork};
+pub use isolation::{Child, Sandbox, enter, enter_as_ordinary_user, fork};
 pub use nix::sys::signal::Signal;
 pub use supervisor::Supervisor;

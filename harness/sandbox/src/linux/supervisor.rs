@@ -46,7 +46,6 @@ pub struct Supervisor {
     origin: u64,
     pub(super) random: ChaCha8Rng,
     shuffle: ChaCha8Rng,
-    filter: Vec<libc::sock_filter>,
     pub(super) child_signals: SignalFd,
 
     pub(super) guests: Vec<Guest>,
@@ -112,7 +111,6 @@ impl Supervisor {
             origin: BOOT + offset,
             random: stream(0),
             shuffle: stream(1),
-            filter: filter::build(level == Level::Full, config.virtual_file_times),
             child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)
                 .doing("create a signalfd")?,
             guests: Vec::new(),
@@ -149,13 +147,25 @@ impl Supervisor {
 
     /// Starts a program, which first runs in the next `run_until`.
     pub fn spawn(&mut self, program: Program) -> Result<GuestId, Error> {
+        self.start(program, false)
+    }
+
+    /// As [`Supervisor::spawn`], for a program that refuses to run as root: it is told that its user id is
+    /// [`crate::ORDINARY_ID`]. We could not supervise a process that really was another user's without privileges
+    /// that containers withhold.
+    pub fn spawn_hiding_root(&mut self, program: Program) -> Result<GuestId, Error> {
+        self.start(program, true)
+    }
+
+    fn start(&mut self, program: Program, hide_root: bool) -> Result<GuestId, Error> {
         let us = Tid(std::process::id() as i32);
         let shared = (0..).zip(&program.stdio).filter(|(_, own)| own.is_none());
         let files = shared.filter_map(|(fd, _)| us.stat_descriptor(fd));
         self.outside_files.extend(files.map(|file| (file.st_dev, file.st_ino)));
 
         let address = program.address;
-        let (root, listener) = launch::launch(program, &self.filter, self.level == Level::Full)?;
+        let filter = filter::build(self.level == Level::Full, self.config.virtual_file_times, hide_root);
+        let (root, listener) = launch::launch(program, &filter, self.level == Level::Full)?;
         listener.iter().for_each(sys::prefer_direct_switches);
         let guest = GuestId(self.guests.len());
         self.guests.push(Guest { root: Some(root), listener, address, paused: false });

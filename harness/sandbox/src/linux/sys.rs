@@ -8,23 +8,6 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 
-/// Runs `$hook`, a `fn()`, before `main` in every executable that links the calling crate.
-/// SIGPIPE is not yet ignored at that point.
-#[macro_export]
-macro_rules! before_main {
-    ($hook:path) => {
-        const _: () = {
-            extern "C" fn run() {
-                $hook()
-            }
-            #[used]
-            #[allow(unsafe_code)]
-            #[unsafe(link_section = ".init_array")]
-            static HOOK: extern "C" fn() = run;
-        };
-    };
-}
-
 std::arch::global_asm!(
     include_str!("stub.s"),
     now = const 8 * slot::NOW,

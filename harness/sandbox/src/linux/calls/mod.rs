@@ -80,6 +80,7 @@ impl Supervisor {
             | libc::SYS_signalfd
             | libc::SYS_signalfd4
             | libc::SYS_exit_group => self.note(tid, call),
+            libc::SYS_getuid | libc::SYS_geteuid => give(crate::ORDINARY_ID.into()),
             _ => self.describe_machine(tid, call),
         }
     }

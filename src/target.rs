@@ -56,7 +56,10 @@ impl Target {
                 .ok_or_else(|| Error::Input(unknown("mutant", name, known())))?;
             return Ok(Target::mutant(&**suite, mutant));
         }
-        let file = lockstride_targets::Target::resolve(wanted, &[REFERENCE.into()])?;
+        let file = match registry.suites().iter().find_map(|suite| suite.foreign_target(wanted.as_ref())) {
+            Some(foreign) => lockstride_targets::Target::from_foreign(wanted.as_ref(), foreign?)?,
+            None => lockstride_targets::Target::resolve(wanted, &[REFERENCE.into()])?,
+        };
         let suites: Vec<_> = registry.suites().iter().map(|suite| suite.name()).collect();
         file.check_names(&suites, &roles_of(registry))?;
         Ok(Target::from_file(wanted.into(), file))

@@ -33,5 +33,5 @@ pub use plan::{Mistake, check};
 pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
 pub use run::simulate;
 pub use sim::Sim;
-pub use suite::{Mutant, Peer, Programs, Setting, Subject, Suite};
+pub use suite::{ForeignTarget, Mutant, Peer, Programs, Setting, Subject, Suite};
 pub use world::{Input, World};

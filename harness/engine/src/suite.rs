@@ -1,12 +1,14 @@
 //! The seam at which a suite plugs in.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::Dir;
 use lockstride_models::{Rule, Time};
 
 use crate::describe::{AdapterProtocol, Vocabulary};
+use crate::source::Diagnostic;
 use crate::{Case, Host, Mistake, Outcome, Program};
 
 pub trait Suite: Send + Sync {
@@ -41,6 +43,11 @@ pub trait Suite: Send + Sync {
         false
     }
 
+    /// Reads the file at `path` if it describes a target in a form that is the suite's own.
+    fn foreign_target(&self, _path: &Path) -> Option<Result<ForeignTarget, Diagnostic>> {
+        None
+    }
+
     /// One for each of its worlds, for the schema of scenario files. With none, the schema allows any step.
     fn vocabularies(&self) -> Vec<Vocabulary> {
         vec![]
@@ -71,6 +78,14 @@ pub enum Subject {
     Reference,
     Mutant(&'static str),
     Real(Arc<Programs>),
+}
+
+/// A target that was described for another harness.
+pub struct ForeignTarget {
+    /// The contents of a target file that says the same.
+    pub file: serde_json::Value,
+    /// Where its commands run.
+    pub folder: PathBuf,
 }
 
 /// A second real target in the judged role, which is not judged itself.

@@ -92,6 +92,11 @@ impl TargetFile {
         Ok(file)
     }
 
+    pub fn from_json(file: serde_json::Value) -> Result<TargetFile, String> {
+        let file: TargetFile = serde_json::from_value(file).map_err(|error| error.to_string())?;
+        file.check().map(|()| file).map_err(|(_, message)| message)
+    }
+
     pub fn programs(&self) -> impl Iterator<Item = (&str, &Run)> {
         let named = self.named_programs.iter().map(|(name, run)| (name.as_str(), run));
         self.run.iter().map(|run| (MAIN_PROGRAM, run)).chain(named)

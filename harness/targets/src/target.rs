@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use lockstride_engine::ForeignTarget;
 use lockstride_engine::source::{self, Diagnostic, Key, Source};
 
 use crate::Kind;
@@ -58,6 +59,15 @@ impl Target {
         let path = path.canonicalize().map_err(|cause| Diagnostic(format!("cannot find {}: {cause}", source.name)))?;
         let folder = path.parent().unwrap_or(&path).to_owned();
         Target::parse(source, Origin::File { path, folder })
+    }
+
+    /// Takes what a suite has made of the file at `path`.
+    pub fn from_foreign(path: &Path, ForeignTarget { file, folder }: ForeignTarget) -> Result<Target, Diagnostic> {
+        let source = Source::new(path.display().to_string(), "");
+        let wrong = |problem: String| Diagnostic(format!("{}: {problem}", source.name));
+        let file = TargetFile::from_json(file).map_err(wrong)?;
+        let path = path.canonicalize().map_err(|cause| wrong(cause.to_string()))?;
+        Ok(Target { version: file.version.clone(), file, origin: Origin::File { path, folder }, source })
     }
 
     fn from_bundle(bundle: Bundle) -> Result<Target, Diagnostic> {

@@ -20,6 +20,7 @@
 mod error;
 mod fuzz;
 mod known;
+mod recording;
 mod registry;
 mod replay;
 mod run;
@@ -38,6 +39,7 @@ pub use lockstride_reports as reports;
 pub use lockstride_reports::{Results, Shard, Status, Verdict};
 pub use lockstride_rocketmq as rocketmq;
 pub use lockstride_search as search;
+pub use recording::Recording;
 pub use registry::Registry;
 pub use replay::Replayed;
 pub use run::Run;

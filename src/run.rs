@@ -31,6 +31,7 @@ pub struct Run {
     pub(crate) shard: Option<Shard>,
     pub(crate) out: Option<PathBuf>,
     pub(crate) cases: Option<PathBuf>,
+    pub(crate) record: Option<PathBuf>,
     pub(crate) real_time: bool,
     pub(crate) required: bool,
     /// The targets were asked for by name, so a skip leaves no full verdict.
@@ -98,6 +99,7 @@ impl Run {
             shard: None,
             out: None,
             cases: None,
+            record: None,
             real_time: false,
             required: std::env::var_os("LOCKSTRIDE_REQUIRED").is_some_and(|value| value == "1"),
             strict: false,

@@ -11,11 +11,11 @@ use crate::{Fault, NodeName, Time};
 pub type EventId = u32;
 
 /// Connections are numbered in order of dialling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ConnId(pub u32);
 
 /// One direction of a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hop {
     pub conn: ConnId,
     pub from: NodeName,
@@ -23,7 +23,7 @@ pub struct Hop {
 }
 
 /// How one end of a connection came to be closed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Closing {
     /// The node closed it, or went down.
@@ -66,7 +66,7 @@ impl fmt::Display for Misconduct {
 }
 
 /// `F` is the protocol's frame. `N` is the suite's note: anything else that a checker needs, such as a callback.
-#[derive(Clone, Debug, Hash, Serialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event<F, N> {
     /// `hop.from` dials `hop.to`.
@@ -96,7 +96,7 @@ pub enum Event<F, N> {
     Finished,
 }
 
-#[derive(Clone, Debug, Hash, Serialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Entry<F, N> {
     pub id: EventId,
     pub at: Time,

@@ -24,6 +24,9 @@ pub struct Args {
     /// Seeds for each scenario [default: 1 for a real program, 10 for a simulated one]
     #[arg(long, value_name = "N")]
     seeds: Option<NonZeroU64>,
+    /// Save the whole history of each run there, for a model to judge again without the target
+    #[arg(long, value_name = "DIR", conflicts_with = "real_time")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
 }
@@ -98,6 +101,7 @@ pub fn main(args: Args) -> Result<u8, Error> {
         (false, false) => Run::targets(args.targets),
     };
     let run = args.seeds.map(NonZeroU64::get).into_iter().fold(run.seed(args.seed), Run::seeds);
+    let run = args.record.into_iter().fold(run, Run::record);
     Ok(conclude(&args.options.apply(run)?.run()?))
 }
 

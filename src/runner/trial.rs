@@ -15,7 +15,7 @@ use super::tally::Tally;
 use super::{Campaign, Entrant, Feed, Job, Rig, side_by_side};
 use crate::known::Known;
 use crate::saved_case::SavedCase;
-use crate::{Error, Run};
+use crate::{Error, Recording, Run};
 
 const SAVE_PERIOD: Duration = Duration::from_secs(2);
 /// In real time programs mostly wait, so many fit on one CPU.
@@ -117,6 +117,7 @@ impl<'a> Trial<'a> {
         }
         if !is_saved {
             self.feed.learn(&job, &outcome)?;
+            self.run.record.iter().try_for_each(|folder| Recording::save(folder, self.entrant, &job.case, &outcome))?;
         }
         let state = &mut *self.state();
         state.tally.add(self.entrant, &job, &outcome);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::Dir;
-use lockstride_models::{Rule, Time};
+use lockstride_models::{Ledger, Rule, Time};
 
 use crate::describe::{AdapterProtocol, Vocabulary};
 use crate::source::Diagnostic;
@@ -26,6 +26,11 @@ pub trait Suite: Send + Sync {
 
     /// Usually [`crate::simulate`].
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome;
+
+    /// Has the model judge a history that was recorded from `case`, one event on each line. Usually [`crate::judge`].
+    fn judge(&self, _case: &Case, _history: &str) -> Result<Ledger, String> {
+        Err(format!("{} cannot judge a recorded history", self.name()))
+    }
 
     /// What this machine lacks for `case` to be run with real programs, and how to get it. The case is then skipped.
     fn missing(&self, _case: &Case) -> Option<String> {

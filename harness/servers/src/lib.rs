@@ -15,8 +15,9 @@ mod split;
 
 pub use find::{Installed, Missing};
 pub use layout::{Layout, Product, Standby};
+pub use lockstride_models::wire::REQUESTS;
 pub use member::Login;
 pub use observer::{QueryId, Rows, SqlError};
 pub use postgres::literal;
 pub use servers::{Heard, Servers};
-pub use split::{Carries, REQUESTS, Splitter, label};
+pub use split::{Carries, Splitter, label};

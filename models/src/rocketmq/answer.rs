@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{BrokerAddresses, Code, Kind, Message, Name, Queue, Raw, Route, TopicConfig};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Answer {
     /// The kind of request that it answers.
     pub to: Kind,
@@ -30,7 +30,7 @@ impl Answer {
 }
 
 /// What an answer holds besides its code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reply {
     /// Errors, and the successes that carry nothing.
@@ -60,7 +60,7 @@ pub enum Reply {
     Raw(Arc<Raw>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pulled {
     pub next_offset: i64,
     pub min_offset: i64,
@@ -70,7 +70,7 @@ pub struct Pulled {
     pub messages: Arc<[Arc<Message>]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Receipt {
     /// The offset id; for a batch, all of them, joined by commas.
     pub offset_id: Name,
@@ -79,7 +79,7 @@ pub struct Receipt {
     pub unique_key: Option<Name>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StoredOffset {
     pub group: Name,
     pub queue: Queue,
@@ -87,7 +87,7 @@ pub struct StoredOffset {
 }
 
 /// The controller's view of one broker name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReplicaSet {
     pub master: Option<SocketAddrV4>,
     /// Sorted, the master included.

@@ -12,7 +12,7 @@ use super::{Answer, Name, Replication, Request};
 pub const VERSION: i32 = 515;
 
 /// What a link carries. Both ends send requests, and answers may come in any order.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Frame {
     Request {
@@ -54,7 +54,7 @@ impl Frame {
 }
 
 /// The header fields and body of a frame that has no typed form, kept so that it can be passed on.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Raw {
     pub fields: BTreeMap<Name, Name>,
     pub body: Bytes,

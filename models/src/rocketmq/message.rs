@@ -5,7 +5,7 @@ use std::net::SocketAddrV4;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Queue;
@@ -47,7 +47,7 @@ pub mod sys_flag {
 }
 
 /// A message's properties, sorted by name. Copies share them until one is changed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Properties(Arc<BTreeMap<SmolStr, SmolStr>>);
 
 impl Properties {
@@ -77,7 +77,7 @@ impl<N: Into<SmolStr>, V: Into<SmolStr>> FromIterator<(N, V)> for Properties {
 }
 
 /// One record of a broker's log. It is passed around as an `Arc<Message>`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
     pub queue: Queue,
     pub queue_offset: i64,

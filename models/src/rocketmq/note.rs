@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::adapter::{Delivery, Feature, Listener, Reply, Start};
 use super::display::list;
@@ -16,7 +16,7 @@ pub type CallId = u32;
 
 /// A consumer's node, such as `c1`, may run several processes in turn. Each begins with [`Note::Starting`] and ends
 /// with [`crate::Event::Down`], which follows [`Note::Stopped`] unless it crashed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Note {
     /// A new process is told to start its consumer. It has sent no frame yet. Its client id ends in `@` and

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{GroupConfig, Message, Name, StoredOffset, TopicConfig};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Replication {
     /// From a broker to the name server.
@@ -27,7 +27,7 @@ pub enum Replication {
     Opaque { length: usize },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Registration {
     pub broker: Name,
     pub id: i64,
@@ -42,7 +42,7 @@ pub struct Registration {
 }
 
 /// What a slave copies apart from the log.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Metadata {
     pub topics: BTreeMap<Name, TopicConfig>,
     pub groups: BTreeMap<Name, GroupConfig>,

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{GroupConfig, Kind, Name, Properties, Queue, Raw, TopicConfig};
 
 /// The numbers are the request codes on the wire.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Request {
     /// 105, to the name server.
@@ -93,14 +93,14 @@ impl Request {
 }
 
 /// Makes a connection a member of its consumers' groups.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Heartbeat {
     pub client: Name,
     pub producer_groups: Vec<Name>,
     pub consumers: Vec<Consumer>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Consumer {
     pub group: Name,
     /// A push consumer (`CONSUME_PASSIVELY`).
@@ -111,7 +111,7 @@ pub struct Consumer {
 }
 
 /// Where a consumer starts in a queue with no stored offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StartFrom {
     First,
@@ -119,7 +119,7 @@ pub enum StartFrom {
     Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Subscription {
     pub topic: Name,
     /// `*`, or tags joined by `||`.
@@ -133,14 +133,14 @@ pub struct Subscription {
 }
 
 /// The queues that a client locks or unlocks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Locking {
     pub client: Name,
     pub group: Name,
     pub queues: Arc<[Queue]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pull {
     pub group: Name,
     pub queue: Queue,
@@ -156,7 +156,7 @@ pub struct Pull {
     pub subscription_version: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SendMessage {
     pub producer_group: Name,
     /// A negative id leaves the choice to the broker.
@@ -174,7 +174,7 @@ pub struct SendMessage {
     pub batch: Option<Vec<BatchItem>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BatchItem {
     pub flag: i32,
     pub body: Bytes,
@@ -182,7 +182,7 @@ pub struct BatchItem {
 }
 
 /// Asks a broker to copy one of its own messages to the group's retry topic or dead-letter queue.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SendBack {
     pub group: Name,
     pub physical_offset: i64,

@@ -29,7 +29,7 @@ pub fn dlq_topic(group: &str) -> Name {
 /// One queue of a topic, shown as `topic/broker/id`.
 ///
 /// Where the wire gives only a topic and an id, `broker` is the name of the broker at the server end of the link.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Queue {
     pub topic: Name,
     pub broker: Name,
@@ -60,7 +60,7 @@ impl Perm {
 }
 
 /// A topic as one broker keeps it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TopicConfig {
     pub read_queues: i32,
     pub write_queues: i32,
@@ -75,7 +75,7 @@ impl TopicConfig {
 }
 
 /// A consumer group as one broker keeps it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GroupConfig {
     pub retry_max_times: i32,
     pub retry_queues: i32,
@@ -89,7 +89,7 @@ impl Default for GroupConfig {
 }
 
 /// The live processes that share one broker name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BrokerAddresses {
     pub cluster: Name,
     /// By broker id; the master has [`MASTER_ID`].
@@ -97,7 +97,7 @@ pub struct BrokerAddresses {
 }
 
 /// Where a topic lives. Both maps go by broker name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Route {
     pub brokers: BTreeMap<Name, BrokerAddresses>,
     pub queues: BTreeMap<Name, TopicConfig>,

@@ -5,9 +5,9 @@ mod consumer_world;
 
 use include_dir::{Dir, include_dir};
 use lockstride_engine::describe::{AdapterProtocol, Vocabulary};
-use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite, check, simulate};
-use lockstride_models::Rule;
+use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite, check, judge, simulate};
 use lockstride_models::dlq_redirect::{DL_19, RULES};
+use lockstride_models::{Ledger, Rule};
 use lockstride_rocketmq::BrokerMutant;
 use lockstride_rocketmq::client::ClientMutant;
 
@@ -50,6 +50,11 @@ impl Suite for DlqRedirect {
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
         let simulate = if judges_a_client(case) { simulate::<ConsumerWorld> } else { simulate::<BrokerWorld> };
         simulate(case, subject, setting, host)
+    }
+
+    fn judge(&self, case: &Case, history: &str) -> Result<Ledger, String> {
+        let judge = if judges_a_client(case) { judge::<ConsumerWorld> } else { judge::<BrokerWorld> };
+        judge(case, history)
     }
 
     fn vocabularies(&self) -> Vec<Vocabulary> {

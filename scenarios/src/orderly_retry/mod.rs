@@ -7,8 +7,8 @@ mod world;
 use include_dir::{Dir, include_dir};
 use lockstride_engine::describe::{AdapterProtocol, Vocabulary};
 use lockstride_engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite};
-use lockstride_models::Rule;
 use lockstride_models::orderly_retry::RULES;
+use lockstride_models::{Ledger, Rule};
 use lockstride_rocketmq::client::ClientMutant;
 
 pub(crate) use self::world::OrderlyWorld;
@@ -43,6 +43,10 @@ impl Suite for OrderlyRetry {
             return lockstride_engine::simulate::<real_world::RealBrokerWorld>(case, subject, setting, host);
         }
         lockstride_engine::simulate::<OrderlyWorld>(case, subject, setting, host)
+    }
+
+    fn judge(&self, case: &Case, history: &str) -> Result<Ledger, String> {
+        lockstride_engine::judge::<OrderlyWorld>(case, history)
     }
 
     fn vocabularies(&self) -> Vec<Vocabulary> {

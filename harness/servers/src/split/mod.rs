@@ -13,32 +13,6 @@ use smol_str::SmolStr;
 
 use crate::Product;
 
-/// The kinds of request of all three products, for [`lockstride_engine::Protocol::REQUESTS`].
-pub const REQUESTS: &[&str] = &[
-    "startup",
-    "password",
-    "query",
-    "parse",
-    "bind",
-    "describe",
-    "execute",
-    "close",
-    "flush",
-    "sync",
-    "terminate",
-    "begin",
-    "commit",
-    "rollback",
-    "listen",
-    "unlisten",
-    "command",
-    "subscribe",
-    "unsubscribe",
-    "publish",
-    "connect",
-    "ping",
-];
-
 const LONGEST_MESSAGE: usize = 256 << 20;
 const LONGEST_LINE: usize = 1 << 20;
 const LONGEST_SUBJECT: usize = 60;

@@ -19,6 +19,7 @@
 
 mod error;
 mod fuzz;
+mod init;
 mod known;
 mod recording;
 mod registry;
@@ -32,6 +33,7 @@ mod test_harness;
 
 pub use error::Error;
 pub use fuzz::Budget;
+pub use init::Starter;
 pub use lockstride_engine as engine;
 pub use lockstride_engine::OwnCode;
 pub use lockstride_models as models;

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use lockstride_engine::describe::scenario_schema;
 use lockstride_engine::source::unknown;
 use lockstride_engine::{Mutant, Suite};
 use lockstride_models::Rule;
+use serde_json::Value;
 
 use crate::Error;
 
@@ -40,6 +42,27 @@ impl Registry {
     pub fn rule(&self, id: &str) -> Result<&'static Rule, Error> {
         let found = self.rules().find(|rule| rule.id.eq_ignore_ascii_case(id));
         found.ok_or_else(|| Error::Input(unknown("rule", id, self.rules().map(|rule| rule.id))))
+    }
+
+    /// The JSON Schema of scenario files for these suites.
+    pub fn scenario_schema(&self) -> Value {
+        scenario_schema(&self.suites.iter().map(|suite| &**suite).collect::<Vec<_>>())
+    }
+
+    /// Likewise for target files.
+    pub fn target_schema(&self) -> Value {
+        lockstride_targets::schema(&self.suite_names(), &self.roles()).into()
+    }
+
+    pub(crate) fn suite_names(&self) -> Vec<&'static str> {
+        self.suites.iter().map(|suite| suite.name()).collect()
+    }
+
+    pub(crate) fn roles(&self) -> Vec<&'static str> {
+        let mut roles: Vec<_> = self.rules().map(|rule| rule.role).collect();
+        roles.sort_unstable();
+        roles.dedup();
+        roles
     }
 
     pub fn mutants(&self) -> impl Iterator<Item = (&Arc<dyn Suite>, Mutant)> {

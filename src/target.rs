@@ -60,8 +60,7 @@ impl Target {
             Some(foreign) => lockstride_targets::Target::from_foreign(wanted.as_ref(), foreign?)?,
             None => lockstride_targets::Target::resolve(wanted, &[REFERENCE.into()])?,
         };
-        let suites: Vec<_> = registry.suites().iter().map(|suite| suite.name()).collect();
-        file.check_names(&suites, &roles_of(registry))?;
+        file.check_names(&registry.suite_names(), &registry.roles())?;
         Ok(Target::from_file(wanted.into(), file))
     }
 
@@ -72,7 +71,7 @@ impl Target {
             kind: Kind::Reference,
             about: "Lockstride's own implementation of each suite, which keeps every MUST rule".into(),
             suites: registry.suites().iter().map(|suite| suite.name().into()).collect(),
-            roles: roles_of(registry).into_iter().map(String::from).collect(),
+            roles: registry.roles().into_iter().map(String::from).collect(),
             spelling: REFERENCE.into(),
             origin: Origin::Reference,
         }
@@ -163,11 +162,4 @@ impl Target {
             },
         })
     }
-}
-
-fn roles_of(registry: &Registry) -> Vec<&'static str> {
-    let mut roles: Vec<_> = registry.rules().map(|rule| rule.role).collect();
-    roles.sort_unstable();
-    roles.dedup();
-    roles
 }

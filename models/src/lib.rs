@@ -3,6 +3,7 @@
 mod fault;
 mod hash;
 mod history;
+mod keyed_by;
 mod ledger;
 mod node;
 mod rule;
@@ -18,6 +19,7 @@ pub mod wire;
 pub use fault::{Fault, Links, Requests};
 pub use hash::{StableHasher, stable_hash};
 pub use history::{Closing, ConnId, Entry, Event, EventId, Hop, Line, LineKind, Misconduct, Note};
+pub use keyed_by::KeyedBy;
 pub use ledger::{Breach, BreachKind, Ledger, Model, Tally, Violation};
 pub use node::NodeName;
 pub use rule::{Level, Rule};

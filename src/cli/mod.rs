@@ -1,10 +1,12 @@
 //! The command line: a thin caller of the library.
 
+mod describe;
 mod diff;
 mod doctor;
 mod exec;
 mod explain;
 mod fuzz;
+mod init;
 mod key;
 mod list;
 mod progress;
@@ -60,6 +62,12 @@ enum Command {
     Diff(diff::Args),
     /// Check that every planted fault is caught by its rule
     Selftest(selftest::Args),
+    /// Copy a bundled adapter and its target file, to point at your own build
+    Init(init::Args),
+    /// Print a suite's adapter protocol, as Markdown
+    Protocol(describe::ProtocolArgs),
+    /// Print the JSON Schema of scenario files or of target files
+    Schema(describe::SchemaArgs),
     /// Run the simulated RocketMQ cluster in real time, for any client's own tests
     Serve(serve::Args),
     /// Run any program on virtual time
@@ -82,6 +90,9 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::main(args),
         Command::Diff(args) => diff::main(args),
         Command::Selftest(args) => selftest::main(args),
+        Command::Init(args) => init::main(args),
+        Command::Protocol(args) => describe::protocol(args),
+        Command::Schema(args) => describe::schema(args),
         Command::Serve(args) => serve::main(args),
         Command::Exec(args) => exec::main(args),
         Command::Key(args) => key::main(args),

@@ -1,9 +1,11 @@
 //! The command line, as a user meets it.
 
+mod init;
 mod known_failures;
 mod manual;
 mod misbehaving;
 mod running;
+mod schemas;
 #[expect(dead_code)]
 #[path = "../support/mod.rs"]
 mod support;

@@ -34,6 +34,22 @@ fn junk_on_stdout_is_quoted_as_text() {
 }
 
 #[test]
+fn a_wrong_message_is_quoted_beside_what_was_expected_and_the_page_to_read() {
+    let answering = |line: &str| judge(&format!("read -r _; echo '{line}'; cat >/dev/null"), 1).exits(3);
+    answering(r#"{"jsonrpc":"2.0","id":1,"result":{"protocol":"one","version":"1"}}"#)
+        .says("answered `hello` with a wrong `result`: protocol: invalid type")
+        .says(r#"sent      {"protocol":"one","version":"1"}"#)
+        .says(r#""protocol": integer"#)
+        .says("read      docs/protocols/orderly-retry.md");
+    answering(r#"{"jsonrpc":"2.0","id":1,"method":"consume","params":{"messages":[{}]}}"#)
+        .says("messages[0]: missing field `topic`")
+        .says(r#""queue_id": integer"#);
+    answering(r#"{"jsonrpc":"2.0","id":1,"method":"consum"}"#)
+        .says("unknown method `consum`; the nearest is `consume`");
+    answering(r#"{"jsonrpc":"2.0","id":7,"result":null}"#).says("answers no open request").says("docs/protocols/");
+}
+
+#[test]
 fn a_flood_is_named() {
     judge("yes >&2", 1).exits(3).says("floods its output");
 }

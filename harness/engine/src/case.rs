@@ -3,6 +3,7 @@
 use std::fmt;
 
 use lockstride_models::{Fault, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -54,7 +55,7 @@ pub struct Step {
 }
 
 /// The event that a step waits for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Trigger {
     /// A kind of request, when it is sent; that kind with `-answer` added, when its answer arrives; or a kind of note.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use lockstride_models::Time;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -24,12 +25,13 @@ pub struct Scenario {
     source: Source,
 }
 
-/// What a scenario file holds. `duration`, `topology` and `step` are templates: see [`crate::template`].
-#[derive(Clone, Debug, Deserialize)]
+/// What a scenario file holds. Any value in `duration`, `topology` and `step` may be left to the seed.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct File {
     /// Needed unless the file is bundled with its suite.
     pub suite: Option<String>,
+    /// One sentence, for people.
     #[serde(default)]
     pub about: String,
     /// That of the first of `rules` or, with none, of the suite's first rule, unless given.
@@ -42,6 +44,7 @@ pub struct File {
     /// Why real targets leave it out unless it is named, if they do.
     pub simulated_only: Option<String>,
     pub duration: Value,
+    /// The suite's nodes and settings.
     #[serde(default)]
     pub topology: Map<String, Value>,
     /// A step's `repeat` says how many are drawn from it.
@@ -102,6 +105,11 @@ impl Scenario {
         })?;
         let name = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Scenario { name, suite: suite.name(), role, file, source })
+    }
+
+    /// The file as it was written.
+    pub fn text(&self) -> &str {
+        &self.source.text
     }
 
     /// Checks every choice at least once, so that a mistake shows at once and not at some later seed.

@@ -1,7 +1,7 @@
 //! The targets that are embedded in this crate, one for each folder under `bundled/`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, File, include_dir};
 use lockstride_engine::source::Source;
@@ -11,7 +11,7 @@ use crate::error::cannot;
 
 static BUNDLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
 
-const TARGET_FILE: &str = "target.toml";
+pub(crate) const TARGET_FILE: &str = "target.toml";
 const KNOWN_FILE: &str = "known.toml";
 const CASES_FOLDER: &str = "cases";
 
@@ -40,27 +40,33 @@ impl Bundle {
         Some(Source::new(format!("{}/{KNOWN_FILE}", self.name()), self.text(KNOWN_FILE)?))
     }
 
-    /// What a build needs, by relative path. Known failures are left out, so that they can change with no rebuild.
-    pub fn sources(self) -> Vec<(&'static Path, &'static [u8])> {
+    /// By relative path.
+    pub fn files(self) -> Vec<(&'static Path, &'static [u8])> {
         let mut files = Vec::new();
         collect(self.0, &mut files);
-        let relative =
-            files.iter().filter_map(|file| Some((file.path().strip_prefix(self.0.path()).ok()?, file.contents())));
-        relative.filter(|(path, _)| !path.starts_with(KNOWN_FILE) && !path.starts_with(CASES_FOLDER)).collect()
+        files.iter().filter_map(|file| Some((file.path().strip_prefix(self.0.path()).ok()?, file.contents()))).collect()
     }
 
-    /// A file named `X.in` is written as `X`: Cargo would not package a folder that holds a `Cargo.toml`.
+    /// What a build needs. Known failures are left out, so that they can change with no rebuild.
+    pub fn sources(self) -> Vec<(&'static Path, &'static [u8])> {
+        let mut files = self.files();
+        files.retain(|(path, _)| !path.starts_with(KNOWN_FILE) && !path.starts_with(CASES_FOLDER));
+        files
+    }
+
     pub fn unpack(self, folder: &Path) -> Result<(), BuildError> {
         for (path, contents) in self.sources() {
-            let mut path = folder.join(path);
-            if path.extension().is_some_and(|extension| extension == "in") {
-                path.set_extension("");
-            }
+            let path = folder.join(unpacked_path(path));
             let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, contents));
             written.map_err(cannot("write", &path))?;
         }
         Ok(())
     }
+}
+
+/// A file named `X.in` is written as `X`: Cargo would not package a folder that holds a `Cargo.toml`.
+pub(crate) fn unpacked_path(path: &Path) -> PathBuf {
+    if path.extension().is_some_and(|extension| extension == "in") { path.with_extension("") } else { path.into() }
 }
 
 fn collect(folder: &'static Dir, files: &mut Vec<&'static File<'static>>) {

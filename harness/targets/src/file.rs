@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use lockstride_engine::source::{Diagnostic, Key, Source};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::Tool;
@@ -13,32 +15,42 @@ pub const MAIN_PROGRAM: &str = "main";
 pub(crate) const PLAIN_WORD: &str =
     "must be 1 to 100 letters, digits, `.`, `-`, `_` or `+`, and begin with a letter or digit";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "Lockstride target")]
 pub(crate) struct TargetFile {
+    /// Shown in reports.
     pub name: String,
+    /// One line about the target.
     #[serde(default)]
     pub description: String,
     /// What its verdicts are about, if its name could mislead. Every report repeats it.
     pub scope: Option<String>,
+    /// Shown in reports.
     #[serde(default = "local")]
     pub version: String,
     #[serde(default)]
     pub kind: Kind,
+    /// The suites that apply.
     pub suites: Vec<String>,
+    /// The parts that it plays, which select its rules.
     #[serde(default = "client")]
     pub roles: Vec<String>,
+    /// Programs that must be on `PATH`.
     #[serde(default, rename = "tool")]
     pub tools: Vec<Tool>,
+    /// Commands that run in order, in the folder of this file.
     #[serde(default)]
     pub build: Vec<Step>,
+    /// The adapter.
     run: Option<Run>,
+    /// Like `run`, for a target with several processes.
     #[serde(default, rename = "program")]
     named_programs: BTreeMap<String, Run>,
 }
 
 /// Whose code a target is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     #[default]
@@ -47,10 +59,12 @@ pub enum Kind {
     Mutant,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Step {
+    /// The program and its arguments. No shell reads them.
     pub command: Vec<String>,
+    /// Added to your environment.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     /// It downloads packages, so its failure is a skip.
@@ -60,7 +74,7 @@ pub(crate) struct Step {
     pub when: When,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum When {
     #[default]
@@ -69,12 +83,24 @@ pub(crate) enum When {
     OtherVersion,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Run {
+    /// The program and its arguments. No shell reads them.
     pub command: Vec<String>,
+    /// The whole environment, apart from `HOME`.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+}
+
+/// The JSON Schema of target files, in the draft that all editors read.
+pub fn schema(suites: &[&str], roles: &[&str]) -> Schema {
+    let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<TargetFile>();
+    for (key, names) in [("suites", suites), ("roles", roles)] {
+        let items = schema.pointer_mut(&format!("/properties/{key}/items"));
+        items.into_iter().for_each(|items| items["enum"] = names.into());
+    }
+    schema
 }
 
 fn local() -> String {

@@ -5,6 +5,7 @@
 
 mod builder;
 mod bundle;
+mod copy;
 mod error;
 mod file;
 mod placeholders;
@@ -14,6 +15,6 @@ mod tool;
 
 pub use builder::cache_folder;
 pub use error::{BuildError, Skip};
-pub use file::{Kind, MAIN_PROGRAM};
+pub use file::{Kind, MAIN_PROGRAM, schema};
 pub use target::Target;
 pub use tool::{FoundTool, Tool};

@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Skip;
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Tool {
     pub name: String,
     /// Advice for someone who lacks it.
     pub install: String,
+    /// The oldest usable version.
     pub minimum: Option<String>,
     /// What makes it print its version.
     #[serde(default = "version_flag")]

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use crate::KeyedBy;
+
 /// The version of this protocol, which an adapter gives in [`Hello`].
 pub const PROTOCOL: u32 = 1;
 
@@ -61,6 +63,7 @@ pub struct Hello {
     pub version: SmolStr,
     /// Why this version of the library lacks a feature. It has every feature that is not listed.
     #[serde(default)]
+    #[schemars(with = "KeyedBy<Feature, String>")]
     pub lacks: BTreeMap<Feature, String>,
 }
 
@@ -227,6 +230,7 @@ pub struct Start {
     pub await_termination_ms: Option<u32>,
     /// Periods to shorten. Each has the feature of its name with `-timer` added.
     #[serde(default)]
+    #[schemars(with = "KeyedBy<Timer, u32>")]
     pub timers_ms: BTreeMap<Timer, u32>,
 }
 

@@ -1,9 +1,13 @@
 //! What a suite tells of its types. The schema of scenario files and the adapter protocol pages are made from it.
 
+mod page;
+mod scenario_schema;
 mod shape;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
+pub use self::page::ProtocolPage;
+pub use self::scenario_schema::scenario_schema;
 pub use self::shape::shape_of;
 use crate::{Protocol, World};
 

@@ -280,7 +280,9 @@ impl Hold {
     pub fn judge_pull_addressee(&mut self, now: &mut Now, client: &Client, server: NodeName, commit: Option<i64>) {
         let broker = &self.queue.broker;
         if matches!(client.routes.masters.get(&server), Some(None)) && client.routes.master(broker) == Some(server) {
-            if now.at > client.routes.main.changed_at + client.timers.route_poll || client.routes.main.changes == 1 {
+            let main = &client.routes.main;
+            let settled = now.at > main.changed_at + client.timers.route_poll || main.changes == 1;
+            if settled && !client.routes.may_lack_master(now, broker) {
                 self.judge_commit_in_pull(now, commit);
             }
         } else if client.routes.lone_slave(now, broker).is_some() {

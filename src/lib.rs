@@ -20,6 +20,7 @@
 mod error;
 mod fuzz;
 mod init;
+pub mod journal;
 mod known;
 mod recording;
 mod registry;

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use lockstride_engine::source::unknown;
 use lockstride_engine::{Mutant, OwnCode, Subject, Suite};
 use lockstride_models::Rule;
+use lockstride_models::journal_ordering::JO_1;
 use lockstride_reports::Kind;
 use lockstride_targets::BuildError;
 
-use crate::{Error, Registry};
+use crate::{Error, Registry, journal};
 
 const REFERENCE: &str = "reference";
 const MUTANT_PREFIX: &str = "mutant:";
@@ -31,6 +32,8 @@ enum Origin {
     Reference,
     Mutant(Mutant),
     Own(OwnCode),
+    /// Files that are judged as they are.
+    Recordings,
     /// With its programs, once it has been built.
     File(Arc<(lockstride_targets::Target, Mutex<Option<Subject>>)>),
 }
@@ -39,7 +42,11 @@ impl Target {
     /// The reference, the bundled real targets and the mutants.
     pub fn all(registry: &Registry) -> Vec<Target> {
         let mutants = registry.mutants().map(|(suite, mutant)| Target::mutant(&**suite, mutant));
-        std::iter::once(Target::reference(registry)).chain(Target::bundled()).chain(mutants).collect()
+        [Target::reference(registry), Target::recordings()]
+            .into_iter()
+            .chain(Target::bundled())
+            .chain(mutants)
+            .collect()
     }
 
     pub(crate) fn bundled() -> impl Iterator<Item = Target> {
@@ -50,6 +57,9 @@ impl Target {
         if wanted == REFERENCE {
             return Ok(Target::reference(registry));
         }
+        if wanted == journal::NAME {
+            return Ok(Target::recordings());
+        }
         if let Some(name) = wanted.strip_prefix(MUTANT_PREFIX) {
             let known = || registry.mutants().map(|(_, mutant)| mutant.name);
             let (suite, mutant) = (registry.mutants().find(|(_, mutant)| mutant.name == name))
@@ -58,7 +68,7 @@ impl Target {
         }
         let file = match registry.suites().iter().find_map(|suite| suite.foreign_target(wanted.as_ref())) {
             Some(foreign) => lockstride_targets::Target::from_foreign(wanted.as_ref(), foreign?)?,
-            None => lockstride_targets::Target::resolve(wanted, &[REFERENCE.into()])?,
+            None => lockstride_targets::Target::resolve(wanted, &[REFERENCE.into(), journal::NAME.into()])?,
         };
         file.check_names(&registry.suite_names(), &registry.roles())?;
         Ok(Target::from_file(wanted.into(), file))
@@ -75,6 +85,24 @@ impl Target {
             spelling: REFERENCE.into(),
             origin: Origin::Reference,
         }
+    }
+
+    pub(crate) fn recordings() -> Target {
+        Target {
+            name: journal::NAME.into(),
+            version: journal::AERON_VERSION.into(),
+            kind: Kind::Real,
+            about: journal::ABOUT.into(),
+            suites: vec![JO_1.suite.into()],
+            roles: vec![JO_1.role.into()],
+            spelling: journal::NAME.into(),
+            origin: Origin::Recordings,
+        }
+    }
+
+    /// Whether it is files that are read. Such a target plays no scenario.
+    pub fn is_recorded(&self) -> bool {
+        matches!(self.origin, Origin::Recordings)
     }
 
     fn mutant(suite: &dyn Suite, mutant: Mutant) -> Target {
@@ -155,7 +183,7 @@ impl Target {
         Ok(match &self.origin {
             Origin::Reference => Subject::Reference,
             Origin::Mutant(mutant) => Subject::Mutant(mutant.name),
-            Origin::Own(_) => Subject::Real(Arc::default()),
+            Origin::Own(_) | Origin::Recordings => Subject::Real(Arc::default()),
             Origin::File(file) => match &mut *file.1.lock().unwrap_or_else(PoisonError::into_inner) {
                 Some(subject) => subject.clone(),
                 unbuilt => unbuilt.insert(Subject::Real(Arc::new(file.0.build()?))).clone(),

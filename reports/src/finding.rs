@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use lockstride_models::journal_ordering::audit::Place;
 use lockstride_models::{BreachKind, EventId, Line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,6 +42,9 @@ pub struct Finding {
     pub events: Vec<ShownEvent>,
     /// The event at which the rule broke.
     pub broken_at: EventId,
+    /// For a finding in a journal on disk, which has no steps and is not replayed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ pub mod badge;
 pub mod diff;
 mod finding;
 pub mod html;
+mod journals;
 pub mod junit;
 pub mod markdown;
 mod merge;
@@ -15,6 +16,7 @@ pub mod text;
 mod view;
 
 pub use finding::{Finding, Replay, ShownEvent};
+pub use journals::{Journals, NodeJournal, Stretch};
 pub use merge::{MergeError, merge};
 pub use results::{
     Digest, FORMAT, Kind, KnownCase, LeftOut, Problem, Results, RuleResult, RuleText, Shard, TargetResult, Verdict,

@@ -55,6 +55,10 @@ impl Display for Report<'_> {
         for (target, scope) in results.targets.iter().filter_map(|target| Some((target, target.scope.as_ref()?))) {
             writeln!(f, "\n**{}**: {}", Text(target.label()), Text(scope))?;
         }
+        for journals in results.targets.iter().filter_map(|target| target.journals.as_ref()) {
+            writeln!(f)?;
+            write_block(f, "text", &journals.lines().join("\n"))?;
+        }
         results.grids().iter().try_for_each(|grid| write_grid(f, grid))?;
         results.targets.iter().try_for_each(|target| write_remarks(f, target))?;
         let failures = results.targets.iter().flat_map(|target| results.failures(target).map(move |one| (target, one)));

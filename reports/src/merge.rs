@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Finding, Results, TargetResult};
+use crate::{Finding, Journals, Results, TargetResult};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MergeError {
@@ -94,6 +94,7 @@ impl TargetResult {
         // Runs that one part could not make are missing from the whole.
         self.skipped = self.skipped.take().or(other.skipped);
         self.missing.extend(other.missing);
+        self.journals = self.journals.take().into_iter().chain(other.journals).reduce(Journals::joined);
         for rule in other.rules {
             match self.rules.iter_mut().find(|known| known.id == rule.id) {
                 Some(known) => {

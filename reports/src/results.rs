@@ -7,7 +7,7 @@ use std::str::FromStr;
 use lockstride_models::{Level, Misconduct, Rule};
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
+use crate::{Finding, Journals};
 
 pub const FORMAT: u32 = 1;
 
@@ -149,6 +149,9 @@ pub struct TargetResult {
     pub faults_fired: BTreeMap<String, u64>,
     /// Counts of what may keep runs from replaying.
     pub escapes: BTreeMap<String, u64>,
+    /// For journals on disk, which are read and not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journals: Option<Journals>,
 }
 
 impl TargetResult {

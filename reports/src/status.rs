@@ -69,6 +69,9 @@ impl Results {
                 format!("no MUST rule was checked on {name}"),
             ),
         ];
-        objections.into_iter().filter(|(holds, ..)| *holds).map(|(_, status, reason)| (status, reason)).collect()
+        let objections =
+            objections.into_iter().filter(|(holds, ..)| *holds).map(|(_, status, reason)| (status, reason));
+        let doubts = target.journals.iter().flat_map(|journals| &journals.doubts);
+        objections.chain(doubts.map(|doubt| (Status::Incomplete, doubt.clone()))).collect()
     }
 }

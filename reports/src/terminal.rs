@@ -68,7 +68,10 @@ impl Display for FindingReport<'_> {
         let rule = results.rule(&finding.rule);
         let word = if rule.is_some_and(|rule| rule.level == Level::Compat) { "DIFFERS" } else { "FAIL" };
         let suite = rule.map_or("", |rule| &rule.suite);
-        let heading = format!("{} {suite}/{}: {}", target.label(), finding.scenario, finding.kind);
+        let heading = match finding.place {
+            Some(place) => format!("{} at {place}: {}", target.label(), finding.kind),
+            None => format!("{} {suite}/{}: {}", target.label(), finding.scenario, finding.kind),
+        };
         writeln!(f, "{RED}{word}{RED:#} {}", plain(&heading))?;
         rule.into_iter().try_for_each(|rule| RuleReport(rule).fmt(f))?;
         writeln!(f, "\n  {BOLD}shape{BOLD:#}     {}", plain(&finding.shape))?;
@@ -86,7 +89,7 @@ impl Display for FindingReport<'_> {
             finding.script.iter().try_for_each(|step| writeln!(f, " {}", plain(step)))?;
         }
         finding.divergence.iter().try_for_each(|divergence| f.write_str(&indented(divergence, "  ")))?;
-        writeln!(f, "replay: {}", plain(&finding.command))
+        writeln!(f, "{}: {}", if finding.place.is_some() { "look" } else { "replay" }, plain(&finding.command))
     }
 }
 
@@ -112,16 +115,7 @@ impl Display for TargetReport<'_> {
             writeln!(f, "  If it is fixed, remove its entry. Its case: {}\n", plain(&known.case))?;
         }
         target.problems.iter().try_for_each(|problem| write_problem(f, &label, problem))?;
-        writeln!(
-            f,
-            "{BOLD}{label}{BOLD:#} ({}): {}, {:.0} s simulated in {:.1} s ({}); digest {}",
-            target.nature(),
-            count(target.runs, "run"),
-            target.virtual_seconds,
-            target.wall_seconds,
-            plain(&target.host),
-            target.digest
-        )?;
+        self.write_heading(f, &label)?;
         let wrapped = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("  ");
         target.scope.iter().try_for_each(|scope| writeln!(f, "{}", textwrap::fill(&plain(scope), &wrapped)))?;
         results.suites().into_iter().try_for_each(|suite| self.write_suite(f, suite))?;
@@ -140,13 +134,36 @@ impl Display for TargetReport<'_> {
 }
 
 impl TargetReport<'_> {
+    fn write_heading(&self, f: &mut Formatter, label: &str) -> fmt::Result {
+        let target = self.target;
+        if let Some(journals) = &target.journals {
+            let nodes = count(journals.nodes.len(), "node");
+            writeln!(f, "{BOLD}{label}{BOLD:#}: the files of {nodes}, read in {:.1} s", target.wall_seconds)?;
+            return journals.lines().iter().try_for_each(|line| writeln!(f, "  {}", plain(line)));
+        }
+        writeln!(
+            f,
+            "{BOLD}{label}{BOLD:#} ({}): {}, {:.0} s simulated in {:.1} s ({}); digest {}",
+            target.nature(),
+            count(target.runs, "run"),
+            target.virtual_seconds,
+            target.wall_seconds,
+            plain(&target.host),
+            target.digest
+        )
+    }
+
     fn write_suite(&self, f: &mut Formatter, suite: &str) -> fmt::Result {
         let in_suite = |id: &str| self.results.rule(id).is_some_and(|text| text.suite == suite);
         let counts = self.target.verdict_counts(in_suite);
         if !counts.is_empty() {
             writeln!(f, "  {}: {counts}", plain(suite))?;
         }
-        for (verdict, rule, why) in self.target.remarks().filter(|(_, rule, _)| in_suite(rule)) {
+        // Files leave most rules unsupported, all for one reason.
+        let worth_a_line = |verdict| verdict != Verdict::Unsupported || self.target.journals.is_none();
+        for (verdict, rule, why) in
+            self.target.remarks().filter(|(verdict, rule, _)| in_suite(rule) && worth_a_line(*verdict))
+        {
             let style = style(verdict);
             writeln!(f, "    {style}{verdict:<11}{style:#} {:<6} {}", plain(rule), plain(why))?;
         }

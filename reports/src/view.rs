@@ -113,6 +113,9 @@ impl Verdict {
 impl Finding {
     /// How it was found and how sure its replay is.
     pub(crate) fn provenance(&self) -> String {
+        if self.place.is_some() {
+            return format!("seen in {}; entries are shown as recording@position", count(self.count, "place"));
+        }
         let steps = match (self.steps_before_shrinking, self.steps) {
             (before, after) if before > after => format!("reduced from {} to {after}", count(before, "step")),
             (_, steps) => count(steps, "step"),

@@ -4,6 +4,8 @@ use lockstride::reports::Kind;
 use lockstride::{Registry, Run, Target};
 
 fn main() -> std::process::ExitCode {
-    let targets = Target::all(&Registry::bundled()).into_iter().filter(|target| target.kind != Kind::Mutant);
+    let targets = Target::all(&Registry::bundled())
+        .into_iter()
+        .filter(|target| target.kind != Kind::Mutant && !target.is_recorded());
     Run::targets(targets.map(|target| target.name)).bundled_known(true).tests()
 }

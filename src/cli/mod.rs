@@ -7,6 +7,7 @@ mod exec;
 mod explain;
 mod fuzz;
 mod init;
+mod journal;
 mod key;
 mod list;
 mod progress;
@@ -74,6 +75,9 @@ enum Command {
     Exec(exec::Args),
     /// Compute the unique key of a River job, with its state mask and preimage
     Key(key::Args),
+    /// Check Aeron settlement journals on disk, or print their entries
+    #[command(subcommand)]
+    Journal(journal::Command),
     /// List targets, scenarios or rules
     List(list::Args),
     /// Show a rule's text, and the scenarios and mutants that go with it
@@ -96,6 +100,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::main(args),
         Command::Exec(args) => exec::main(args),
         Command::Key(args) => key::main(args),
+        Command::Journal(command) => journal::main(command),
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Doctor(args) => doctor::main(args),

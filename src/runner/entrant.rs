@@ -65,6 +65,7 @@ impl Entrant {
         let host = match (target.own_code(), &subject) {
             (Some(code), _) => code.simulator.map_or(HostKind::EventQueue, HostKind::Simulator),
             (_, Subject::Reference | Subject::Mutant(_)) if setting.partners.is_empty() => HostKind::EventQueue,
+            _ if target.is_recorded() => HostKind::EventQueue,
             _ if run.real_time => HostKind::RealTime,
             _ => best_host(run)?,
         };

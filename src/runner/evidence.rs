@@ -70,6 +70,7 @@ impl Witness<'_> {
             saved_case: serde_json::json!(saved),
             events: self.events_around(violation),
             broken_at: violation.event,
+            place: None,
         };
         (finding, files)
     }

@@ -24,6 +24,11 @@ pub(crate) trait Campaign: Sync {
         Ok(false)
     }
 
+    /// Whether it asks for whole suites, and so for their recordings too.
+    fn takes_recordings(&self) -> bool {
+        false
+    }
+
     fn shards_share_seed(&self) -> bool {
         true
     }

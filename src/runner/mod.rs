@@ -61,6 +61,7 @@ pub(crate) fn conduct(run: &Run, campaign: &dyn Campaign) -> Result<Results, Err
             break;
         }
         match Entrant::prepare(run, target)? {
+            Ok(_) if target.is_recorded() => output.add_recordings(run)?,
             Ok(mut entrant) => {
                 entrant.companions = peers::companions(run, campaign, target, &targets)?;
                 Trial::new(run, campaign, &entrant, known, &mut output)?.hold()?;
@@ -85,11 +86,12 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
             target.suites.iter().try_for_each(|suite| run.registry.suite(suite).map(drop))?;
             vec![(**target).clone()]
         }
-        Choice::AllReal => Target::bundled().collect(),
+        Choice::AllReal => std::iter::once(Target::recordings()).chain(Target::bundled()).collect(),
         Choice::Available => {
             // Real servers are slow, and wait for `--all`.
             let clients = Target::bundled().filter(|target| target.roles.iter().any(|role| role == "client"));
-            let mut targets: Vec<_> = std::iter::once(Target::reference(&run.registry)).chain(clients).collect();
+            let mut targets: Vec<_> =
+                [Target::reference(&run.registry), Target::recordings()].into_iter().chain(clients).collect();
             targets.sort_by_cached_key(Target::needs_build);
             targets
         }
@@ -101,7 +103,8 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
         seen.push(target.spelling.clone());
         !repeated && !skipped.iter().any(|skipped| skipped.name == target.name)
     });
-    let idle = |target: &Target| campaign.suites(target).is_empty();
+    let idle =
+        |target: &Target| campaign.suites(target).is_empty() || target.is_recorded() && !campaign.takes_recordings();
     if let Some(target) = targets.iter().find(|target| idle(target) && run.choice.is_by_name()) {
         let (name, roles, suites) = (&target.name, target.roles.join(" and "), target.suites.join(" and "));
         return Err(Error::Input(format!("none of the chosen scenarios is for {name}, a {roles} in {suites}")));

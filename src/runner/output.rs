@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use lockstride_reports::Results;
+use lockstride_models::{Rule, journal_ordering};
 use lockstride_reports::store::{self, RESULT_FILE};
+use lockstride_reports::{Results, TargetResult};
 
 use super::evidence::Files;
-use crate::{Error, Run};
+use crate::{Error, Run, journal};
 
 pub(super) struct Output {
     pub results: Results,
@@ -23,6 +24,24 @@ impl Output {
     pub fn new(run: &Run, results: Results) -> Output {
         let (out, cases) = (run.out.clone(), run.cases.clone());
         Output { results, out, cases, created: BTreeSet::new(), outdated: BTreeSet::new() }
+    }
+
+    /// Adds a target, and the text of its rules.
+    pub fn add_target(&mut self, run: &Run, target: TargetResult, rules: &[&Rule]) {
+        let listed = run.registry.rules().filter(|rule| rules.contains(rule) || self.results.rule(rule.id).is_some());
+        self.results.catalogue = listed.map(Into::into).collect();
+        self.results.targets.push(target);
+    }
+
+    /// Only the first shard reads them.
+    pub fn add_recordings(&mut self, run: &Run) -> Result<(), Error> {
+        let mut target = journal::judge_bundled()?;
+        if run.shard.is_some_and(|shard| shard.index > 1) {
+            let TargetResult { name, version, scope, host, .. } = target;
+            target = TargetResult { name, version, scope, host, ..TargetResult::default() };
+        }
+        self.add_target(run, target, journal_ordering::RULES);
+        Ok(())
     }
 
     /// Writes the files of a finding, and returns where. A `new_failure`'s case also joins the regression cases.

@@ -109,6 +109,10 @@ impl Campaign for Scripted {
         suites
     }
 
+    fn takes_recordings(&self) -> bool {
+        !self.named
+    }
+
     fn includes(&self, case: &Case) -> bool {
         let from =
             |scenario: &Scenario| scenario.suite == case.suite && (!self.named || scenario.name == case.scenario);

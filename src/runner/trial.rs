@@ -57,10 +57,7 @@ impl<'a> Trial<'a> {
         let rules =
             run.registry.rules().filter(|rule| chosen(rule.suite) && entrant.target.plays(rule.suite, rule.role));
         let rules: Vec<_> = rules.collect();
-        let results = &mut output.results;
-        let listed = run.registry.rules().filter(|rule| rules.contains(rule) || results.rule(rule.id).is_some());
-        results.catalogue = listed.map(Into::into).collect();
-        results.targets.push(entrant.empty_result());
+        output.add_target(run, entrant.empty_result(), &rules);
 
         let feed = campaign.feed(run, entrant)?;
         let mut tally = Tally::new(entrant.empty_result(), &rules);

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use lockstride_models::Breach;
 use lockstride_models::journal_ordering::JO_30;
-use lockstride_models::journal_ordering::audit::{Flaw, Next, Occurrence, Place, Recording};
-use lockstride_models::journal_ordering::codec;
+use lockstride_models::journal_ordering::audit::{Flaw, Occurrence, Place};
 
 use crate::catalog::long;
 use crate::files::Files;
+use crate::seek::next_entry;
 use crate::{Archive, ArchiveError, Descriptor, Log, Reader};
 
 pub(crate) const FILE: &str = "journal-checkpoints.dat";
@@ -68,13 +68,6 @@ pub(crate) fn judge(archive: &Archive, log: &mut Log) -> Result<(), ArchiveError
 /// The `egressSeq` of the entry that ends at `position`.
 fn entry_ending(archive: &Archive, recording: &Descriptor, position: i64) -> Option<i64> {
     let mut reader = Reader::searching(archive, recording, position - LOOK_BACK, position);
-    loop {
-        match reader.advance() {
-            Next::Message if reader.end() == position => {
-                return codec::decode(reader.message()).ok().map(|decoded| decoded.entry.egress_seq());
-            }
-            Next::Message | Next::Damage => {}
-            Next::End => return None,
-        }
-    }
+    let last = std::iter::from_fn(|| Some((next_entry(&mut reader)?, reader.end()))).last()?;
+    (last.1 == position).then(|| last.0.egress_seq())
 }

@@ -1,9 +1,14 @@
 //! Finds a place in a recording without reading all that comes before it.
 
-use lockstride_models::journal_ordering::audit::{Next, Recording};
+use std::collections::VecDeque;
+
+use lockstride_models::journal_ordering::audit::{Next, Place, Recording};
 use lockstride_models::journal_ordering::{JournalEntry, codec};
 
 use crate::{Archive, Descriptor, Reader};
+
+/// Less than this is read from end to end.
+const CLOSE_ENOUGH: i64 = 32 << 10;
 
 /// One end of a range of the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,23 +46,35 @@ impl Archive {
         })
     }
 
+    /// The last few terminals of an order before a place. This reads all that comes before it.
+    pub fn terminals_of(
+        &self,
+        order: i64,
+        since: Option<Bound>,
+        before: Place,
+    ) -> impl Iterator<Item = (Place, JournalEntry)> {
+        let mut found = VecDeque::new();
+        for recording in self.recordings.iter().take_while(|recording| recording.id <= before.recording) {
+            let to = if recording.id == before.recording { before.position } else { i64::MAX };
+            let mut reader = Reader::searching(self, recording, self.seek(recording, since), to);
+            while let Some(entry) = next_entry(&mut reader) {
+                if matches!(entry, JournalEntry::Terminal(terminal) if terminal.order_id == order) {
+                    found.push_back((reader.origin().at(reader.position()), entry));
+                    found.drain(..found.len().saturating_sub(3));
+                }
+            }
+        }
+        found.into_iter()
+    }
+
     /// The end of the last entry that is earlier, and the first that is not. `is_earlier` need not know of each.
     fn bisect(
         &self,
         recording: &Descriptor,
         is_earlier: impl Fn(&JournalEntry) -> Option<bool>,
     ) -> (i64, Option<JournalEntry>) {
-        let next = |reader: &mut Reader| loop {
-            match reader.advance() {
-                Next::Message => {
-                    let entry = codec::decode(reader.message()).ok().map(|decoded| decoded.entry);
-                    if let Some(judged) = entry.and_then(|entry| Some((entry, is_earlier(&entry)?))) {
-                        return Some(judged);
-                    }
-                }
-                Next::Damage => {}
-                Next::End => return None,
-            }
+        let next = |reader: &mut Reader| {
+            std::iter::from_fn(|| next_entry(reader)).find_map(|entry| Some((entry, is_earlier(&entry)?)))
         };
         // A frame gives its own place in its header, so one can be found from anywhere.
         let (mut low, mut high) = (recording.start, self.limit(recording));
@@ -79,5 +96,16 @@ impl Archive {
     }
 }
 
-/// Less than this is read from end to end.
-const CLOSE_ENOUGH: i64 = 32 << 10;
+#[inline(always)]
+pub(crate) fn next_entry(reader: &mut Reader) -> Option<JournalEntry> {
+    loop {
+        match reader.advance() {
+            Next::Message => {}
+            Next::Damage => continue,
+            Next::End => return None,
+        }
+        if let Ok(decoded) = codec::decode(reader.message()) {
+            return Some(decoded.entry);
+        }
+    }
+}

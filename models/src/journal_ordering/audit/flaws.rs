@@ -77,6 +77,10 @@ impl Flaws {
         self.checks.get(rule.id).map_or(0, |(_, times)| *times).max(broken)
     }
 
+    pub fn has_broken(&self, rule: &Rule) -> bool {
+        self.found.iter().any(|flaw| flaw.rule.id == rule.id)
+    }
+
     pub fn absorb(&mut self, other: Flaws) {
         other.checks.into_values().for_each(|(rule, times)| self.checked(rule, times));
         for more in other.found {

@@ -55,14 +55,14 @@ impl<R: Recording> Merge<R> {
                 self.settle_group();
             }
         }
-        let Merge { nodes, mut flaws, shared, .. } = self;
+        let Merge { nodes, mut flaws, shared, merged, .. } = self;
         let close = |Node { orders, mut history }| {
             orders.close(&mut flaws);
             history.summary.unjudged.early_terminals = orders.early_terminals;
             history
         };
         let histories = nodes.into_iter().map(close).collect();
-        Audit { nodes: seams::judge(histories, &mut flaws), flaws, shared }
+        Audit { nodes: seams::judge(histories, merged, &mut flaws), flaws, shared }
     }
 
     fn enqueue(&mut self, mut cursor: Cursor<R>) {

@@ -14,7 +14,7 @@ mod tape;
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use flaws::{Flaw, Flaws, Occurrence};
 pub use orders::TRADE_AFTER_REJECTED;
@@ -51,7 +51,7 @@ pub struct Origin {
     pub reaches_back: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub node: NodeName,
     pub recording: i64,
@@ -88,6 +88,8 @@ pub struct NodeSummary {
     /// Without those that a replay repeats.
     pub entries: u64,
     pub range: Option<(Mark, Mark)>,
+    /// How many entries other nodes have after its last.
+    pub behind: u64,
     /// The lowest and highest `tradeId`.
     pub trades: Option<(i64, i64)>,
     /// Of this node's bytes for the shared entries, in their order.

@@ -23,7 +23,7 @@ pub(super) struct History {
 impl History {
     pub fn new(node: NodeName) -> History {
         let unjudged = Unjudged::default();
-        let summary = NodeSummary { node, entries: 0, range: None, trades: None, digest: 0, unjudged };
+        let summary = NodeSummary { node, entries: 0, range: None, behind: 0, trades: None, digest: 0, unjudged };
         History { summary, spans: vec![], reaches_back: false, damage: vec![], foreign_tails: vec![] }
     }
 
@@ -83,10 +83,11 @@ impl History {
             || next.is_some_and(|damage| *damage < (later.origin.recording, later.first.egress_seq))
     }
 
-    fn summarise(mut self, blind_seams: u64) -> NodeSummary {
+    fn summarise(mut self, blind_seams: u64, merged: u64) -> NodeSummary {
         let first = self.spans.iter().min_by_key(|span| span.merged.start);
         let last = self.spans.iter().max_by_key(|span| span.merged.end);
         self.summary.range = first.zip(last).map(|(first, last)| (first.first, last.last));
+        self.summary.behind = merged - last.map_or(0, |span| span.merged.end);
         let trades = self.spans.iter().filter_map(|span| span.trades).map(|(first, last)| (first.id, last.id));
         self.summary.trades = trades.reduce(|all, more| (all.0.min(more.0), all.1.max(more.1)));
         let from = last.map_or(i64::MIN, |span| span.origin.recording);
@@ -143,20 +144,20 @@ fn cuts(histories: &[History]) -> Vec<u64> {
     cuts
 }
 
-pub(super) fn judge(mut histories: Vec<History>, flaws: &mut Flaws) -> Vec<NodeSummary> {
+pub(super) fn judge(mut histories: Vec<History>, merged: u64, flaws: &mut Flaws) -> Vec<NodeSummary> {
     for history in &mut histories {
         history.judge_holes(flaws);
         judge_numbers(history.spans.iter(), false, flaws);
     }
     // Inside one node a number that starts again has been reported already.
-    if flaws.found.iter().all(|flaw| flaw.rule != JO_6) {
+    if !flaws.has_broken(JO_6) {
         judge_numbers(histories.iter().flat_map(|history| &history.spans), true, flaws);
     }
     let cuts = cuts(&histories);
     let summarise = |history: History| {
         let seams = history.spans.windows(2).filter(|pair| pair[0].origin.recording != pair[1].origin.recording);
         let blind = seams.filter(|pair| cuts.binary_search(&pair[1].merged.start).is_ok()).count();
-        history.summarise(blind as u64)
+        history.summarise(blind as u64, merged)
     };
     histories.into_iter().map(summarise).collect()
 }

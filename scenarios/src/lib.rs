@@ -2,10 +2,11 @@
 
 pub mod dlq_redirect;
 pub mod orderly_retry;
+pub mod unique_keys;
 
 use lockstride_engine::Suite;
 
 /// Every bundled suite.
 pub fn suites() -> Vec<Box<dyn Suite>> {
-    vec![Box::new(orderly_retry::OrderlyRetry), Box::new(dlq_redirect::DlqRedirect)]
+    vec![Box::new(orderly_retry::OrderlyRetry), Box::new(dlq_redirect::DlqRedirect), Box::new(unique_keys::UniqueKeys)]
 }

@@ -36,6 +36,8 @@ fn each_planted_fault_is_caught_by_its_rule() {
 fn the_scenarios_exercise_every_rule_on_the_reference() {
     let results = Run::new("reference").run().unwrap();
     assert_eq!(results.status(), Status::Conforms, "{:?}", results.objections());
-    let idle = results.targets[0].rules.iter().filter(|rule| rule.verdict == Verdict::Unexercised);
+    // UK-11 lists the inputs on which no verdict is given.
+    let idle =
+        results.targets[0].rules.iter().filter(|rule| rule.verdict == Verdict::Unexercised && rule.id != "UK-11");
     assert_eq!(idle.map(|rule| rule.id.as_str()).collect::<Vec<_>>(), [""; 0]);
 }

@@ -180,6 +180,8 @@ impl Refiner<'_> {
         if self.shrinks && !known && !is_saved {
             self.run.observer.shrinking(&self.entrant.target, rule.id);
             let start = case.clone();
+            let pinpointed =
+                outcome.ledger.violation(rule.id, &shape).and_then(|seen| suite.pinpoint(&case, &outcome, seen));
             let mut still_fails = |candidate: &Case| {
                 let tried = (!interrupt::requested()).then(|| rig.run(self.entrant, &*suite, candidate));
                 tried.filter(shows).map(|tried| (case, outcome) = (candidate.clone(), tried)).is_some()
@@ -188,6 +190,7 @@ impl Refiner<'_> {
             let bundled = Known::bundled(&self.entrant.target, &self.run.registry)?;
             if !bundled.iter().any(|known| known.excuses(rule.id, &shape) && still_fails(&known.saved.case)) {
                 let runs = if self.entrant.is_real() { SHRINK_RUNS_OF_REAL_PROGRAMS } else { SHRINK_RUNS_OF_SIMULATED };
+                let start = pinpointed.filter(|case| still_fails(case)).unwrap_or(start);
                 lockstride_search::shrink(&start, &*suite, runs, &mut still_fails);
             }
         }

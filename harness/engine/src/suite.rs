@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::Dir;
-use lockstride_models::{Ledger, Rule, Time};
+use lockstride_models::{Ledger, Rule, Time, Violation};
 
 use crate::describe::{AdapterProtocol, Vocabulary};
 use crate::source::Diagnostic;
@@ -53,6 +53,11 @@ pub trait Suite: Send + Sync {
         None
     }
 
+    /// A plainer case that the history suggests for this violation. It is tried before shrinking begins.
+    fn pinpoint(&self, _case: &Case, _outcome: &Outcome, _violation: &Violation) -> Option<Case> {
+        None
+    }
+
     /// One for each of its worlds, for the schema of scenario files. With none, the schema allows any step.
     fn vocabularies(&self) -> Vec<Vocabulary> {
         vec![]
@@ -72,6 +77,31 @@ pub struct Mutant {
     pub about: &'static str,
     /// Each of these must catch it. They share a role, which is the mutant's.
     pub rules: &'static [&'static Rule],
+}
+
+/// Declares an enum of planted faults, with `named` to find one and `all` for [`Suite::mutants`].
+#[macro_export]
+macro_rules! mutants {
+    ($(#[$doc:meta])* $switch:ident; $($variant:ident = $name:literal, [$($rule:ident),+], $about:literal;)+) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $switch {
+            $(#[doc = $about] $variant,)+
+        }
+
+        impl $switch {
+            pub fn named(name: &str) -> Option<$switch> {
+                match name {
+                    $($name => Some($switch::$variant),)+
+                    _ => None,
+                }
+            }
+
+            pub fn all() -> Vec<$crate::Mutant> {
+                vec![$($crate::Mutant { name: $name, about: $about, rules: &[$($rule),+] }),+]
+            }
+        }
+    };
 }
 
 /// A real target's programs by name. An adapter is `main`.

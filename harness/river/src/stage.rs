@@ -4,6 +4,8 @@ use lockstride_engine::{Input, Protocol, Sim, Subject};
 use lockstride_models::NodeName;
 use lockstride_models::unique_keys::{Abilities, Call, Chore, Failure, Note, Reply, Sight, Topology};
 
+use crate::Tick;
+
 /// The servers, the clients and the observer of a run. It does as it is told, decides nothing and writes no notes.
 ///
 /// `promote` fences the primary for good, promotes the standby, and gives it the primary's address.
@@ -46,6 +48,3 @@ pub enum Timer<T> {
     Director(Tick),
     Stage(T),
 }
-
-/// A timer of the director.
-pub struct Tick;

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{Job, Key, Mask, Moment, Row, State, Token};
 use crate::Time;
 
 /// A client has one call open at a time, and at most one transaction.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Call {
     /// Computes keys, with no database. Answered by [`Reply::Keys`].
@@ -36,20 +36,20 @@ pub enum Call {
 }
 
 /// A job whose key is wanted, with the time on the client's clock.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Probe {
     pub job: Job,
     pub now: Moment,
 }
 
 /// A job to insert, with the token for its metadata.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ticket {
     pub token: Token,
     pub job: Job,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reply {
     /// One for each probe, in order.
@@ -59,7 +59,7 @@ pub enum Reply {
     Failed(Failure),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyAnswer {
     /// Both absent for a job that is not unique.
     pub key: Option<Key>,
@@ -68,14 +68,14 @@ pub struct KeyAnswer {
     pub preimage: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Inserted {
     pub row: Row,
     /// Absent if the adapter's method does not tell.
     pub duplicate: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
     /// PostgreSQL's error code, if the adapter gives it.
@@ -84,7 +84,7 @@ pub struct Failure {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FailureKind {
     /// The library returned an error, its own or the database's.
@@ -100,7 +100,7 @@ impl Failure {
 }
 
 /// What the operator does to the primary by SQL, one at a time, on a connection of its own.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Chore {
     /// Changes a row in a transaction, which stays open for `hold` once the statement is done.
@@ -111,7 +111,7 @@ pub enum Chore {
     Clear,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
     /// With `finalized_at` to match.

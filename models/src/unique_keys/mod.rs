@@ -2,6 +2,7 @@
 
 mod abilities;
 mod call;
+mod checker;
 mod job;
 pub mod key;
 mod moment;
@@ -13,6 +14,7 @@ mod state;
 
 pub use abilities::{Abilities, PROFILE_KINDS, Route, profile_paths};
 pub use call::{Call, Change, Chore, Failure, FailureKind, Inserted, KeyAnswer, Probe, Reply, Ticket};
+pub use checker::Checker;
 pub use job::{DEFAULT_QUEUE, ECHO_KIND, Job, Path, TypeStyle};
 pub use moment::Moment;
 pub use note::Note;

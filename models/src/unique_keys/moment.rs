@@ -33,6 +33,13 @@ impl Moment {
     }
 }
 
+impl Default for Moment {
+    /// The start of an hour, of no further note.
+    fn default() -> Moment {
+        Moment::utc(Timestamp::constant(1_767_322_800, 0))
+    }
+}
+
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.offset.is_zero() {

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::call::list;
+use super::key::Flaw;
 use super::{Abilities, Call, Chore, Failure, Moment, OBSERVER, Probe, Reply, Route, Row};
 use crate::NodeName;
 
-#[derive(Clone, Debug, Hash, Serialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Note {
     /// The client's process has started, or started again.
@@ -43,6 +44,7 @@ pub enum Note {
         client: NodeName,
         route: Route,
         probe: Probe,
+        flaw: Flaw,
     },
 }
 

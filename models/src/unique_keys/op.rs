@@ -1,7 +1,7 @@
 //! The suite's topology and operations, as scenario files give them.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use smol_str::SmolStr;
 
 use super::{Job, Moment, Route, State};
@@ -15,7 +15,8 @@ pub const STANDBY: NodeName = NodeName::fixed("pg1");
 pub const OBSERVER: NodeName = NodeName::fixed("observer");
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[serde(remote = "Self", default, rename_all = "kebab-case", deny_unknown_fields)]
+#[schemars(rename = "Topology")]
 pub struct Topology {
     /// How many of `c1` to `c4` there are.
     pub clients: usize,
@@ -27,11 +28,30 @@ pub struct Topology {
     pub on_standby: Option<NodeName>,
     /// `TZ` for the clients, in the POSIX form, such as `XST-5:30`.
     pub zone: Option<SmolStr>,
+    /// The second real target, which the runner writes into a case.
+    #[schemars(skip)]
+    pub peer: Option<SmolStr>,
 }
 
 impl Default for Topology {
     fn default() -> Topology {
-        Topology { clients: 1, database: true, standby: None, on_standby: None, zone: None }
+        Topology { clients: 1, database: true, standby: None, on_standby: None, zone: None, peer: None }
+    }
+}
+
+impl<'de> Deserialize<'de> for Topology {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Topology, D::Error> {
+        let topology = Topology::deserialize(deserializer)?;
+        let is_zone =
+            |zone: &SmolStr| zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-:/_,.<>".contains(&byte));
+        Err(de::Error::custom(match topology.on_standby {
+            _ if !(1..=CLIENTS.len()).contains(&topology.clients) => "`clients` is from 1 to 4",
+            _ if topology.standby.is_some() && !topology.database => "`standby` needs the database",
+            _ if !topology.zone.iter().all(is_zone) => "`zone` is a value for TZ, such as \"XST-5:30\"",
+            Some(_) if topology.standby.is_none() => "`on-standby` needs `standby`",
+            Some(client) if !topology.clients().any(|known| known == client) => "`on-standby` names one of the clients",
+            _ => return Ok(topology),
+        }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bytes::Bytes;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use smol_str::SmolStr;
 
 use super::{Mask, Moment, State};
@@ -40,7 +40,14 @@ impl Serialize for Key {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
+        Key::from_hex(&String::deserialize(deserializer)?)
+            .ok_or_else(|| de::Error::custom("a key is pairs of hex digits"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Row {
     pub id: i64,
     pub token: Option<Token>,
@@ -56,7 +63,7 @@ pub struct Row {
     pub conflict: Option<SmolStr>,
     /// The remaining columns, each in a text that is equal for equal values. A reply may leave out those that it
     /// cannot give exactly.
-    pub others: BTreeMap<&'static str, String>,
+    pub others: BTreeMap<SmolStr, String>,
 }
 
 impl fmt::Display for Row {

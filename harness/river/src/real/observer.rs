@@ -146,7 +146,7 @@ fn table(rows: Rows) -> Result<(Moment, Vec<Row>), String> {
     let rows = rows.map(|mut columns| {
         let job = serde_json::from_str::<JobObject>(&columns.next().unwrap_or_default());
         let mut row = job.map_err(|error| error.to_string())?.into_row()?;
-        row.others.extend(columns.next().map(|text| ("attempted_at, attempted_by, errors", text)));
+        row.others.extend(columns.next().map(|text| ("attempted_at, attempted_by, errors".into(), text)));
         Ok(row)
     });
     Ok((clock, rows.collect::<Result<_, String>>()?))

@@ -48,7 +48,7 @@ impl JobObject {
             key: key(self.unique_key)?,
             mask: self.unique_states.map(Mask::from_iter),
             conflict: self.metadata.get("unique_key_conflict").and_then(Value::as_str).map(Into::into),
-            others: others.into_iter().filter_map(|(column, text)| Some((column, text?))).collect(),
+            others: others.into_iter().filter_map(|(column, text)| Some((column.into(), text?))).collect(),
         })
     }
 

@@ -1,7 +1,9 @@
 //! A job's key and mask, from the bytes of its args (UK-1 to UK-15).
 
 mod encode;
+mod features;
 mod json;
+mod judge;
 mod members;
 mod selection;
 mod tree;
@@ -13,8 +15,10 @@ use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
 pub use self::encode::{as_go_encodes, compact, write_string};
+pub use self::features::{Feature, Features};
 use self::json::Reader;
 pub use self::json::{BadArgs, DEEPEST_ARGS, LARGEST_ARGS};
+pub use self::judge::{Flaw, Question, WallClock};
 pub use self::tree::{Json, Text};
 use super::{Job, Key, Mask, Moment, State};
 use crate::Time;
@@ -98,7 +102,7 @@ impl Job {
         Ok(self.has_options().then(|| Unique { sha256: Sha256::digest(&preimage).into(), mask, preimage }))
     }
 
-    fn checked_mask(&self) -> Result<Mask, Refusal> {
+    pub(super) fn checked_mask(&self) -> Result<Mask, Refusal> {
         if self.has_period() && self.by_period < Time::secs(1) {
             return Err(Refusal::ShortPeriod);
         }

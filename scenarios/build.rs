@@ -1,6 +1,6 @@
 fn main() {
     // Embedding tracks the files that it found, but not new ones.
-    for suite in ["orderly-retry", "dlq-redirect", "unique-keys"] {
+    for suite in ["orderly-retry", "dlq-redirect", "unique-keys", "journal-ordering"] {
         println!("cargo::rerun-if-changed={suite}");
     }
 }

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod codec;
 mod entry;
+pub mod history;
 mod rules;
 
 pub use entry::{Identity, JournalEntry, Status, Terminal, Trade};

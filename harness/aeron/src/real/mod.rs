@@ -1,0 +1,147 @@
+//! Drives the programs of a real target.
+
+mod cluster;
+mod methods;
+mod own_cluster;
+mod reader;
+pub mod source;
+
+use lockstride_engine::rpc::Message;
+use lockstride_engine::{Case, Launch, Program, Programs, Setting, Step, Subject};
+use lockstride_models::journal_ordering::history::{LOAD, NODES};
+use lockstride_models::journal_ordering::{JO_1, JO_2};
+use lockstride_models::{Misconduct, NodeName, Time};
+use serde_json::json;
+
+pub use self::cluster::RealCluster;
+pub use self::methods::adapter_protocol;
+pub use self::own_cluster::OwnCluster;
+pub use self::reader::RealReader;
+use crate::protocol::{Timer, member};
+use crate::{Input, Sim};
+
+/// For an adapter to answer.
+pub const PATIENCE: Time = Time::secs(30);
+
+const JOURNAL_PORT: u16 = 9010;
+/// Aeron takes the mark files of a dead process for live ones for 10 s, and does not start until then.
+const SHORTEST_DOWNTIME: Time = Time::secs(11);
+/// After 10 s without a sign of life, Aeron's clients and driver give each other up for good.
+const LONGEST_STANDSTILL: Time = Time::secs(8);
+const FAULTS: [&str; 4] = ["crash", "restart", "pause", "partition"];
+
+/// A target with a single program may give it as `[run]`.
+pub fn sole<'a>(programs: &'a Programs, name: &str) -> Option<&'a Program> {
+    programs.get(name).or(programs.get("main"))
+}
+
+fn host(node: NodeName) -> String {
+    format!("127.0.1.{}", member(node).unwrap_or(NODES.len()) + 1)
+}
+
+/// Starts `program` with the world's own placeholders filled in.
+fn launch(sim: &mut Sim, node: NodeName, program: &Program, adapter: bool) {
+    let hosts = NODES.map(host);
+    let values = [
+        ("{node}", member(node).map(|member| member.to_string()).unwrap_or_default()),
+        ("{host}", host(node)),
+        ("{hosts}", hosts.join(",")),
+        ("{archives}", hosts.map(|host| format!("{host}:{JOURNAL_PORT}")).join(",")),
+    ];
+    let mut program = program.clone();
+    for text in program.args.iter_mut().chain(program.env.values_mut()) {
+        *text = values.iter().fold(std::mem::take(text), |text, (name, value)| text.replace(name, value));
+    }
+    sim.launch(node, Launch { adapter, ..Launch::adapter(program) });
+}
+
+pub fn ask(sim: &mut Sim, node: NodeName, method: &'static str) {
+    sim.request(node, method, &json!({}), PATIENCE);
+}
+
+/// Ends the run if the input is an error that an adapter gives for an answer.
+pub fn refuse_errors(sim: &mut Sim, input: &Input) {
+    if let Input::Adapter(node, Message::Answer { method, result: Err(error) }) = input {
+        sim.blame(Misconduct::Crash, format!("{node} failed in `{method}`: {}", error.message));
+    }
+}
+
+/// The processes of a cluster and its load, which it starts again after faults.
+struct Processes {
+    node: Program,
+    load: Program,
+    adapters: bool,
+    /// When each member last went down.
+    down_since: [Time; 3],
+}
+
+impl Processes {
+    fn start(sim: &mut Sim, node: &Program, load: &Program, adapters: bool) -> Processes {
+        let processes = Processes { node: node.clone(), load: load.clone(), adapters, down_since: [Time::ZERO; 3] };
+        sim.hold_steps();
+        sim.partition_datagrams();
+        for name in NODES.into_iter().chain([LOAD]) {
+            sim.add_real_node(name);
+        }
+        NODES.into_iter().for_each(|name| processes.launch(sim, name));
+        processes
+    }
+
+    fn launch(&self, sim: &mut Sim, name: NodeName) {
+        launch(sim, name, if name == LOAD { &self.load } else { &self.node }, self.adapters);
+    }
+
+    fn handle(&mut self, sim: &mut Sim, input: &Input) {
+        match *input {
+            Input::Crashed(name) | Input::Stopping(name) => {
+                member(name).into_iter().for_each(|member| self.down_since[member] = sim.now());
+                if sim.is_up(name) {
+                    sim.terminate(name);
+                }
+            }
+            Input::Started(name) => {
+                let due = member(name).map_or(Time::ZERO, |member| self.down_since[member] + SHORTEST_DOWNTIME);
+                sim.set_timer(name, due.max(sim.now()) - sim.now(), Timer::Launch(name));
+            }
+            Input::Timer(_, Timer::Launch(name)) => self.launch(sim, name),
+            _ => {}
+        }
+    }
+}
+
+/// Why `case` cannot be run on a real target. It spares the start of programs that could not finish it.
+pub fn lacks(case: &Case, subject: &Subject, setting: &Setting, has_private_network: bool) -> Option<String> {
+    let Subject::Real(programs) = subject else { return None };
+    let is_writer = case.role == JO_1.role;
+    if !is_writer && case.role != JO_2.role {
+        return None;
+    }
+    if !has_private_network {
+        return Some(
+            "Aeron gets fixed addresses and ports, so it needs the full sandbox (see `lockstride doctor`)".into(),
+        );
+    }
+    let has_own_engine = is_writer && !programs.contains_key(cluster::NODE);
+    let lack = |step: &Step| {
+        let text = |key: &str| step.fields.get(key).and_then(|value| value.as_str());
+        let kind = text("with").unwrap_or(&step.action);
+        let length = step.fields.get("for").and_then(|length| serde_json::from_value(length.clone()).ok());
+        let length = length.unwrap_or(Time::NEVER).min(case.duration.max(step.at) - step.at);
+        Some(match step.action.as_str() {
+            _ if step.is_fault() && !FAULTS.contains(&kind) => {
+                "real Aeron takes only crash, restart, pause and partition"
+            }
+            _ if kind == "partition" && setting.real_time => "a partition of UDP needs virtual time",
+            _ if ["pause", "stall-archive"].contains(&kind) && length > LONGEST_STANDSTILL => {
+                "real Aeron does not outlive a pause or a stall of more than 8 s"
+            }
+            "purge" => "a real node's retention cannot be started from outside",
+            "strike" if has_own_engine => "only Lockstride's engine tells which node leads",
+            "snapshot" | "stall-archive" | "reconnect" if has_own_engine => {
+                "only Lockstride's engine takes orders to snapshot, stall or reconnect"
+            }
+            _ => return None,
+        })
+    };
+    case.steps.iter().find_map(lack).map(String::from)
+}

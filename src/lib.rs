@@ -35,6 +35,7 @@ mod test_harness;
 pub use error::Error;
 pub use fuzz::Budget;
 pub use init::Starter;
+pub use lockstride_aeron as aeron;
 pub use lockstride_engine as engine;
 pub use lockstride_engine::OwnCode;
 pub use lockstride_models as models;

@@ -1,6 +1,7 @@
 //! Real Archives for a real reader. Each records what one simulated node journals, and shares that node's fate.
 
 use bytes::Bytes;
+use lockstride_engine::host::ServerNeeds;
 use lockstride_engine::{Program, Programs};
 use lockstride_models::NodeName;
 use lockstride_models::journal_ordering::JO_1;
@@ -28,8 +29,9 @@ impl Sources {
     }
 }
 
+/// It belongs to the harness, so the reader is not blamed for what it does.
 pub fn add(sim: &mut Sim, node: NodeName) {
-    sim.add_real_node(node);
+    sim.add_server(node, ServerNeeds::default());
 }
 
 pub fn open(sim: &mut Sim, node: NodeName) {

@@ -113,7 +113,7 @@ impl ConsumerChecker {
         let state = match answer {
             Ok(state) => state,
             Err(error) => {
-                self.books.doubt(&due.holds);
+                self.books.doubt(if due.rule == JO_27 { &[] } else { &due.holds });
                 let shape = format!("it fails on {}", due.shape);
                 return ledger.broke(due.rule, &shape, || Breach::new("no failure", error).because(evidence()));
             }

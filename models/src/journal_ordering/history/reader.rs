@@ -1,5 +1,6 @@
 //! Judges a reader by what it forwards. Which node it reads, and when, is its own business.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{CONSUMER, Note, Position, READER};
@@ -49,6 +50,7 @@ struct Oddity {
 
 #[derive(Default)]
 struct Epoch {
+    /// Its watermark is fixed, and its last trade follows what is forwarded.
     position: Position,
     event: EventId,
     /// The frontier when it began.
@@ -125,12 +127,17 @@ impl ReaderChecker {
             ledger.broke(JO_21, shape, || {
                 Breach::new("nothing more", format!("it forwards {entry}")).because([self.journal[gap].event])
             });
-        } else if is_repeat {
-            self.repeated(&entry, ledger);
-        } else if place > self.frontier {
-            self.skipped_to(place, ledger);
-        } else if place == self.frontier {
-            self.advanced(place, ledger);
+        } else {
+            match entry {
+                JournalEntry::Trade(trade) => self.count(&trade, ledger),
+                JournalEntry::Terminal(_) if is_repeat => self.repeated(&entry, ledger),
+                JournalEntry::Terminal(_) => {}
+            }
+            match place.cmp(&self.frontier) {
+                Ordering::Greater => self.skipped_to(place, ledger),
+                Ordering::Equal => self.advanced(place, ledger),
+                Ordering::Less => {}
+            }
         }
         self.frontier = self.frontier.max(place + 1);
     }
@@ -150,32 +157,32 @@ impl ReaderChecker {
         });
     }
 
-    fn repeated(&self, entry: &JournalEntry, ledger: &mut Ledger) {
-        let Position { watermark, last_trade_id } = self.epoch.position;
-        let breach = |expected| Breach::new(expected, format!("it forwards {entry}")).because([self.epoch.event]);
-        match entry {
-            // Once it has skipped trades, the consumer's position no longer says what it has had.
-            JournalEntry::Trade(_) if self.out_of_order => {}
-            JournalEntry::Trade(trade) => {
-                let is_old = trade.trade_id <= last_trade_id;
-                let shape = if is_old { "a trade that the consumer had" } else { "a trade twice in one epoch" };
-                ledger.broke(JO_20, shape, || breach(format!("trade {} is dropped", trade.trade_id)));
-            }
-            JournalEntry::Terminal(terminal) => {
-                ledger.expect(JO_23, terminal.egress_seq >= watermark, "a terminal below the watermark", || {
-                    breach(format!("no terminal below {watermark}"))
-                });
-            }
+    fn count(&mut self, trade: &Trade, ledger: &mut Ledger) {
+        let next = self.epoch.position.last_trade_id + 1;
+        self.epoch.position.last_trade_id = trade.trade_id.max(next - 1);
+        let shape = if trade.trade_id < next { "a trade is sent again" } else { "a new trade is dropped" };
+        // In the first epoch there may have been nothing to drop.
+        if trade.trade_id != next || self.epoch.first_new > 0 {
+            ledger.expect(JO_20, trade.trade_id == next, shape, || {
+                Breach::new(format!("trade {next}"), format!("it forwards trade {}", trade.trade_id))
+                    .because([self.epoch.event])
+            });
         }
     }
 
+    fn repeated(&self, terminal: &JournalEntry, ledger: &mut Ledger) {
+        let watermark = self.epoch.position.watermark;
+        ledger.expect(JO_23, terminal.egress_seq() >= watermark, "a terminal below the watermark", || {
+            Breach::new(format!("no terminal below {watermark}"), format!("it forwards {terminal}"))
+                .because([self.epoch.event])
+        });
+    }
+
     fn advanced(&self, place: usize, ledger: &mut Ledger) {
-        let Position { watermark, last_trade_id } = self.epoch.position;
+        let watermark = self.epoch.position.watermark;
         ledger.held(JO_19);
-        match self.journal[place].entry {
-            JournalEntry::Trade(_) if last_trade_id > 0 => ledger.held(JO_20),
-            JournalEntry::Terminal(terminal) if terminal.egress_seq == watermark => ledger.held(JO_22),
-            _ => {}
+        if matches!(self.journal[place].entry, JournalEntry::Terminal(terminal) if terminal.egress_seq == watermark) {
+            ledger.held(JO_22);
         }
         if place == self.epoch.first_new {
             let group = (0..place).rev().take_while(|earlier| self.egress_seq(*earlier) == Some(watermark));
@@ -193,8 +200,6 @@ impl ReaderChecker {
         self.out_of_order = true;
         let (due, sent) = (self.journal[self.frontier], self.journal[place]);
         let is_trade = |item: &Item| matches!(item.entry, JournalEntry::Trade(_));
-        let group_has_begun = self.frontier.checked_sub(1).and_then(|last| self.egress_seq(last));
-        let group_has_begun = group_has_begun == Some(due.entry.egress_seq());
         let skips_both_kinds = self.journal[self.frontier..place].iter().any(|item| is_trade(item) != is_trade(&due));
         let (rule, shape) = match (is_trade(&due), is_trade(&sent)) {
             (false, _) if due.entry.egress_seq() == self.epoch.position.watermark => {
@@ -203,8 +208,8 @@ impl ReaderChecker {
             _ if skips_both_kinds && self.epoch.forwarded.len() == 1 => (JO_19, "an epoch begins too far on"),
             _ if !due.usual && sent.usual => (JO_2, "another layout is passed over"),
             (false, _) => (JO_22, "a terminal above the watermark"),
-            (true, _) if group_has_begun => (JO_20, "a later trade of a group is dropped"),
-            (true, true) => (JO_20, "a new trade is dropped"),
+            // Its number has given that away.
+            (true, true) => return,
             (true, false) => (JO_19, "a terminal goes ahead of a trade"),
         };
         ledger.broke(rule, shape, || {

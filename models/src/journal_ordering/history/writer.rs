@@ -238,7 +238,9 @@ impl Node {
         };
         let is_head = self.groups.first_key_value().is_none_or(|(first, _)| position <= *first);
         let is_tail = self.groups.last_key_value().is_none_or(|(last, _)| position >= *last);
-        if let Some((watermark, purged)) = self.purge.filter(|_| is_head) {
+        if self.groups.is_empty() && self.recordings.iter().all(|recording| recording.start == 0) {
+            ledger.broke(JO_12, "a node journals nothing", || breach(applied));
+        } else if let Some((watermark, purged)) = self.purge.filter(|_| is_head) {
             let shape =
                 if watermark > 0 { "an entry at or above the watermark" } else { "a purge without a watermark" };
             ledger.expect(JO_18, missing.is_none(), shape, || breach(purged));

@@ -180,11 +180,12 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Whether a trial would run any case.
+/// Whether a trial would run any case, or fail for the lack of a server.
 pub(crate) fn has_work(run: &Run, campaign: &dyn Campaign, entrant: &Entrant) -> Result<bool, Error> {
     let known = super::known_failures(run, &entrant.target)?;
     let saved = saved_jobs(run, campaign, entrant, &known, &mut Tally::new(entrant.empty_result(), &[]))?;
-    Ok(!saved.is_empty() || campaign.feed(run, entrant)?.next()?.is_some())
+    let mut jobs = saved.into_iter().map(|(job, _)| job).chain(campaign.feed(run, entrant)?.next()?);
+    Ok(jobs.any(|job| entrant.is_required || !entrant.is_real() || job.suite.missing(&job.case).is_none()))
 }
 
 /// A run that ended without a verdict is reported as that, and says nothing of its known failure.

@@ -41,6 +41,7 @@ pub use lockstride_engine::OwnCode;
 pub use lockstride_models as models;
 pub use lockstride_reports as reports;
 pub use lockstride_reports::{Results, Shard, Status, Verdict};
+pub use lockstride_river as river;
 pub use lockstride_rocketmq as rocketmq;
 pub use lockstride_search as search;
 pub use recording::Recording;

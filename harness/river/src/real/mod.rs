@@ -11,7 +11,7 @@ mod schema;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use lockstride_engine::{Input, Label, Programs, Protocol, Subject};
+use lockstride_engine::{Ending, Input, Label, Outcome, Programs, Protocol, Subject};
 use lockstride_models::unique_keys::{Call, Chore, Note, Replication, STANDBY, Topology};
 use lockstride_models::wire::Message;
 use lockstride_models::{Misconduct, NodeName, Time};
@@ -45,8 +45,18 @@ pub fn database_notice() -> Option<String> {
 }
 
 /// Whether the adapter may connect as it starts, even if it is only to compute keys.
-pub fn expects_database(programs: &Programs) -> bool {
+fn expects_database(programs: &Programs) -> bool {
     programs.values().any(|program| program.env.contains_key(descriptor::DATABASE_KIND))
+}
+
+/// Makes a skip of a run in which an adapter did not get going, if it may have wanted a database that we could not give.
+pub fn excuse_lack_of_database(outcome: Outcome, programs: &Programs) -> Outcome {
+    let is_stillborn =
+        outcome.history.line(1).is_none() && matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..));
+    match (is_stillborn && expects_database(programs)).then(missing_for_database).flatten() {
+        Some(missing) => Outcome::not_run(Ending::Skipped(missing)),
+        None => outcome,
+    }
 }
 
 pub struct Postgres;

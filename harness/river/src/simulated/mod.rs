@@ -31,7 +31,7 @@ pub trait Hasher: Send + Sync {
 /// Your key function as the target of `unique-keys`. The reference producer writes the rows, so the verdicts on
 /// UK-17 to UK-36 say only what your keys make of its inserts.
 pub fn in_process(hasher: impl Hasher + 'static) -> OwnCode {
-    OwnCode::new(&["unique-keys"], "producer", Arc::new(hasher) as Arc<dyn Hasher>)
+    OwnCode::new(&["unique-keys"], "client", Arc::new(hasher) as Arc<dyn Hasher>)
 }
 
 pub struct SimulatedStage {

@@ -39,6 +39,7 @@ pub use lockstride_aeron as aeron;
 pub use lockstride_engine as engine;
 pub use lockstride_engine::OwnCode;
 pub use lockstride_models as models;
+pub use lockstride_notifier as notifier;
 pub use lockstride_reports as reports;
 pub use lockstride_reports::{Results, Shard, Status, Verdict};
 pub use lockstride_river as river;

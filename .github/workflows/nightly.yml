@@ -63,7 +63,7 @@ jobs:
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           chmod +x lockstride
-          ./lockstride fuzz reference rocketmq-java rocketmq-go rocketmq-rust river-go river-rust \
+          ./lockstride fuzz reference rocketmq-java rocketmq-go rocketmq-rust river-go river-rust spring-redis river-notifier \
             --for "$TIME" --shard "$SHARD" --known bundled --out out
       # A night with a finding fails its job, and must still leave its corpus and its result.
       - uses: actions/cache/save@v4

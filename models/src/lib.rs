@@ -11,6 +11,7 @@ mod time;
 
 pub mod dlq_redirect;
 pub mod journal_ordering;
+pub mod notifier_routing;
 pub mod orderly_retry;
 pub mod rocketmq;
 pub mod unique_keys;

@@ -13,7 +13,7 @@ use super::evidence::{Files, Witness, divergence, ends_the_run};
 use super::output::Output;
 use super::{Entrant, Job, Rig};
 use crate::known::Known;
-use crate::{Error, Run};
+use crate::{Error, Run, Target};
 
 const SHRINK_RUNS_OF_REAL_PROGRAMS: usize = 40;
 const SHRINK_RUNS_OF_SIMULATED: usize = 2000;
@@ -186,8 +186,9 @@ impl Refiner<'_> {
                 let tried = (!interrupt::requested()).then(|| rig.run(self.entrant, &*suite, candidate));
                 tried.filter(shows).map(|tried| (case, outcome) = (candidate.clone(), tried)).is_some()
             };
-            // A bundled case of the same failure is already as short as we could make it.
-            let bundled = Known::bundled(&self.entrant.target, &self.run.registry)?;
+            // A bundled case of the same failure, in any release, is already as short as we could make it.
+            let pinned = Target::bundled().find(|pinned| pinned.name == self.entrant.target.name);
+            let bundled = Known::bundled(pinned.as_ref().unwrap_or(&self.entrant.target), &self.run.registry)?;
             if !bundled.iter().any(|known| known.excuses(rule.id, &shape) && still_fails(&known.saved.case)) {
                 let runs = if self.entrant.is_real() { SHRINK_RUNS_OF_REAL_PROGRAMS } else { SHRINK_RUNS_OF_SIMULATED };
                 let start = pinpointed.filter(|case| still_fails(case)).unwrap_or(start);

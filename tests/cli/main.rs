@@ -4,6 +4,7 @@ mod init;
 mod known_failures;
 mod manual;
 mod misbehaving;
+mod notifier;
 mod running;
 mod schemas;
 #[expect(dead_code)]

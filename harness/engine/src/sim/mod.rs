@@ -147,6 +147,11 @@ impl<'h, P: Protocol> Sim<'h, P> {
         self.end(Ending::Unsupported(lacks.into()));
     }
 
+    /// Ends the run because this machine lacks a program, where [`crate::Suite::missing`] cannot tell from the case.
+    pub fn skip(&mut self, missing: impl Into<String>) {
+        self.end(Ending::Skipped(missing.into()));
+    }
+
     /// Ends the run because of what the target did.
     pub fn blame(&mut self, misconduct: Misconduct, details: impl Into<String>) {
         self.end(Ending::Target(misconduct, details.into()));

@@ -1,0 +1,84 @@
+package lockstride;
+
+import com.google.gson.JsonObject;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executors;
+import org.springframework.data.redis.connection.MessageListener;
+import org.springframework.data.redis.connection.RedisConnection;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.data.redis.listener.ChannelTopic;
+import org.springframework.data.redis.listener.RedisMessageListenerContainer;
+
+/** Lets Lockstride drive RedisMessageListenerContainer. A key is a channel, and all routing is the container's. */
+public final class Adapter extends Harness {
+    private record Node(LettuceConnectionFactory connections, RedisMessageListenerContainer container) {}
+
+    private final Map<String, Node> nodes = new ConcurrentHashMap<>();
+    private final Map<Integer, Runnable> cancels = new ConcurrentHashMap<>();
+
+    public static void main(String[] arguments) {
+        new Adapter().serve(Executors.newCachedThreadPool());
+    }
+
+    @Override
+    JsonObject lacks() {
+        return object(
+            "envelope", "each key is a Redis channel, with no types and no envelope",
+            "subscriptions", "it has no atoms, journals or mailboxes",
+            "shared-handlers", "a listener and a topic make one registration");
+    }
+
+    @Override
+    void open(JsonObject params) {
+        params.getAsJsonObject("nodes").asMap().forEach((name, url) -> {
+            String server = loopback(url.getAsString()).toString();
+            LettuceConnectionFactory connections =
+                new LettuceConnectionFactory(LettuceConnectionFactory.createRedisConfiguration(server));
+            connections.afterPropertiesSet();
+            RedisMessageListenerContainer container = new RedisMessageListenerContainer();
+            container.setConnectionFactory(connections);
+            // By default each call of a listener gets a new thread, and they run in no order.
+            container.setTaskExecutor(Executors.newSingleThreadExecutor());
+            container.afterPropertiesSet();
+            container.start();
+            nodes.put(name, new Node(connections, container));
+        });
+    }
+
+    @Override
+    void call(JsonObject call, JsonObject returned) {
+        Node node = nodes.get(text(call, "node"));
+        switch (text(call, "do")) {
+            case "listen" -> listen(node.container(), call);
+            case "unlisten" -> cancels.get(number(call, "registration")).run();
+            case "notify" -> {
+                try (RedisConnection connection = node.connections().getConnection()) {
+                    connection.publish(bytes(key(call)), bytes(text(call, "call")));
+                }
+            }
+            default -> throw new IllegalArgumentException("unknown call");
+        }
+    }
+
+    private void listen(RedisMessageListenerContainer container, JsonObject call) {
+        ChannelTopic topic = new ChannelTopic(key(call));
+        MessageListener listener = (message, pattern) -> ask(object(
+            "node", call.get("node"),
+            "is", "handled",
+            "handler", call.get("handler"),
+            "key", new String(message.getChannel(), StandardCharsets.UTF_8),
+            "message", Integer.valueOf(new String(message.getBody(), StandardCharsets.UTF_8))));
+        container.addMessageListener(listener, topic);
+        cancels.put(number(call, "registration"), () -> container.removeMessageListener(listener, topic));
+    }
+
+    private static String key(JsonObject call) {
+        return text(call.getAsJsonObject("route"), "key");
+    }
+
+    private static byte[] bytes(String text) {
+        return text.getBytes(StandardCharsets.UTF_8);
+    }
+}

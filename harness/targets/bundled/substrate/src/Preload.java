@@ -1,0 +1,1 @@
+../../spring-redis/src/Preload.java

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use lockstride_models::Breach;
-use lockstride_models::journal_ordering::JO_30;
 use lockstride_models::journal_ordering::audit::{Flaw, Occurrence, Place};
+use lockstride_models::journal_ordering::{JO_29, JO_30, JO_31};
 
 use crate::catalog::long;
 use crate::files::Files;
@@ -28,6 +28,7 @@ pub(crate) fn judge(archive: &Archive, log: &mut Log) -> Result<(), ArchiveError
     let ranges: Vec<_> = archive.recordings.iter().map(|recording| (recording, end(recording))).collect();
     // A recording that retention has removed whole may have had any checkpoint.
     let some_removed = archive.catalog.ids.last().is_some_and(|id| *id >= ranges.len() as i64);
+    let damaged = [JO_29, JO_31].iter().any(|rule| log.flaws.has_broken(rule));
     let (mut latest, mut misses) = (0, 0);
     for (index, &(egress_seq, position)) in records.iter().enumerate() {
         let bears_out = |&turn: &usize| {
@@ -46,7 +47,9 @@ pub(crate) fn judge(archive: &Archive, log: &mut Log) -> Result<(), ArchiveError
         let lost = |(recording, end): &(&Descriptor, i64)| {
             (1..=recording.start).contains(&position) || last_of_process && position > *end
         };
-        if let Some((recording, _)) = ranges.get(latest).filter(|_| !some_removed && !ranges.iter().any(lost)) {
+        if let Some((recording, _)) =
+            ranges.get(latest).filter(|_| !some_removed && !damaged && !ranges.iter().any(lost))
+        {
             let expected = format!("an entry with egressSeq {egress_seq} that ends at position {position}");
             let observed = format!("no recording has one: {}, offset {}", path.display(), index * RECORD_LENGTH);
             let place = Place {

@@ -54,6 +54,18 @@ pub struct Decoded {
     pub header: Header,
 }
 
+impl Decoded {
+    /// Whether a message of this length holds exactly its layout, in version 1.
+    #[inline(always)]
+    pub fn is_regular(&self, length: usize) -> bool {
+        let block = match self.entry {
+            JournalEntry::Trade(_) => self.layout.trade_block(),
+            JournalEntry::Terminal(_) => self.layout.terminal_block(),
+        };
+        length == HEADER_LENGTH + block && self.header.version == VERSION
+    }
+}
+
 /// Why a message gives no entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Undecoded {

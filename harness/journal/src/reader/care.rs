@@ -40,7 +40,7 @@ impl Reader<'_> {
         let (recording, position) = (self.window.recording, self.next);
         let open = recording.stop.is_none();
         if self.ended || position >= self.window.limit {
-            return Ok(Some(self.finish((open && !self.searching).then_some(Notice::NoFurtherFile))));
+            return Ok(Some(self.finish((open && !self.searching && !self.is_cut).then_some(Notice::NoFurtherFile))));
         }
         let Some(header) = self.window.get(position, HEADER_LENGTH)? else { return self.no_file() };
         if header.len() < HEADER_LENGTH {
@@ -219,8 +219,7 @@ impl Reader<'_> {
         self.window.bytes = vec![];
         let mut log = self.log.borrow_mut();
         log.flaws.checked(JO_29, self.frames);
-        // Each recording has one end at which a frame may be torn, and the rest must have none.
-        log.flaws.checked(JO_31, u64::from(self.frames > 0 || notice == Some(Notice::TornTail)));
+        log.flaws.checked(JO_31, self.frames + u64::from(notice == Some(Notice::TornTail)));
         log.ends.insert((self.origin.node, self.origin.recording), self.next);
         Next::End
     }

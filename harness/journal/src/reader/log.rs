@@ -18,6 +18,15 @@ pub struct Log {
     pub(crate) ends: BTreeMap<(NodeName, i64), i64>,
 }
 
+impl Log {
+    /// Adds that of a later part of the same recordings.
+    pub(crate) fn join(mut self, later: Log) -> Log {
+        self.flaws.absorb(later.flaws);
+        self.notices.extend(later.notices);
+        Log { error: self.error.or(later.error), ends: later.ends, ..self }
+    }
+}
+
 /// What breaks no rule, but should be said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice {

@@ -15,11 +15,11 @@ use window::Window;
 
 use crate::catalog::{int, long};
 use crate::checksum::Checksum;
-use crate::frame::{self, HEADER_LENGTH, PAGE, aligned};
+use crate::frame::{HEADER_LENGTH, PAGE, aligned};
 use crate::{Archive, Descriptor};
 
-/// A window of this size is still in the processor's own cache when it is walked.
-pub(crate) const LARGEST_WINDOW: usize = 256 << 10;
+/// A window of this size is still in the core's own cache when it is walked.
+pub(crate) const LARGEST_WINDOW: usize = 128 << 10;
 
 pub struct Reader<'a> {
     window: Window<'a>,
@@ -41,6 +41,8 @@ pub struct Reader<'a> {
     /// The first frame that fitted neither checksum while it was unknown which one is in use.
     unverified: Option<i64>,
     frames: u64,
+    /// It is to stop before the recording does.
+    is_cut: bool,
     ended: bool,
 }
 
@@ -62,6 +64,7 @@ impl<'a> Reader<'a> {
             checksum: recording.checksum,
             unverified: None,
             frames: 0,
+            is_cut: false,
             ended: false,
         }
     }
@@ -69,9 +72,13 @@ impl<'a> Reader<'a> {
     /// Reads the frames between two positions, and keeps quiet about damage.
     pub(crate) fn searching(archive: &'a Archive, recording: &'a Descriptor, from: i64, to: i64) -> Reader<'a> {
         let from = (from & !(HEADER_LENGTH as i64 - 1)).max(recording.start);
-        let mut reader = Reader { searching: true, ..Reader::new(archive, recording, from, Rc::default()) };
-        reader.window.limit = reader.window.limit.min(to & !(HEADER_LENGTH as i64 - 1));
-        reader
+        Reader { searching: true, ..Reader::new(archive, recording, from, Rc::default()) }.up_to(to)
+    }
+
+    pub(crate) fn up_to(mut self, position: i64) -> Reader<'a> {
+        self.is_cut = position <= self.window.limit;
+        self.window.limit = self.window.limit.min(position & !(HEADER_LENGTH as i64 - 1));
+        self
     }
 
     pub(crate) fn with_window(mut self, size: usize) -> Reader<'a> {
@@ -84,28 +91,49 @@ impl<'a> Reader<'a> {
         self.next
     }
 
-    /// Takes the next frame if it is a whole message, in order, inside the window and not torn. Nearly all are.
+    fn plain_frames(&self) -> PlainFrames<'_> {
+        let (due, at) = (&self.window.due, self.next - self.window.start);
+        PlainFrames {
+            rest: self.window.from(self.next),
+            position: self.next,
+            kind_and_offset: long(due, 4).wrapping_add(at << 32),
+            stream_and_term: long(due, 16),
+            longest_payload: self.plain_payload,
+        }
+    }
+}
+
+/// The next frames that are whole messages, in order, inside the window and not torn. Nearly all are.
+struct PlainFrames<'a> {
+    rest: &'a [u8],
+    position: i64,
+    /// The words at offsets 4 and 16 of the header that is due.
+    kind_and_offset: i64,
+    stream_and_term: i64,
+    longest_payload: usize,
+}
+
+impl<'a> Iterator for PlainFrames<'a> {
+    type Item = (i64, &'a [u8]);
+
     #[inline(always)]
-    fn take_plain_frame(&mut self) -> Option<()> {
-        let (due, at) = (&self.window.due, (self.next - self.window.start) as usize);
-        let rest = self.window.bytes.get(at..)?;
-        let header = rest.first_chunk::<HEADER_LENGTH>()?;
+    fn next(&mut self) -> Option<Self::Item> {
+        let header = self.rest.first_chunk::<HEADER_LENGTH>()?;
         let length = int(header, 0) as u32 as usize;
-        // Version, flags and type with the term offset; then the stream with the term id.
-        let in_order =
-            long(header, 4) == long(due, 4).wrapping_add((at as i64) << 32) && long(header, 16) == long(due, 16);
-        if !in_order || length.wrapping_sub(HEADER_LENGTH + 1) >= self.plain_payload || aligned(length) > rest.len() {
+        let in_order = long(header, 4) == self.kind_and_offset && long(header, 16) == self.stream_and_term;
+        if !in_order || length.wrapping_sub(HEADER_LENGTH + 1) >= self.longest_payload {
             return None;
         }
-        if self.next as usize % PAGE as usize + length > PAGE as usize
-            && frame::blank_from(self.next, &rest[..length]).is_some()
-        {
+        let (frame, rest) = self.rest.split_at_checked(aligned(length))?;
+        // A frame that stays in its page has its header tested in place of the page's start, which spares a branch.
+        let to_boundary = PAGE as usize - self.position as usize % PAGE as usize;
+        if long(frame, std::hint::select_unpredictable(to_boundary < length, to_boundary, 0)) == 0 {
             return None;
         }
-        (self.position, self.message) = (self.next, at + HEADER_LENGTH..at + length);
-        self.next += aligned(length) as i64;
-        self.frames += 1;
-        Some(())
+        let position = self.position;
+        (self.rest, self.position) = (rest, position + frame.len() as i64);
+        self.kind_and_offset = self.kind_and_offset.wrapping_add((frame.len() as i64) << 32);
+        Some((position, &frame[HEADER_LENGTH..length]))
     }
 }
 
@@ -116,7 +144,9 @@ impl Recording for Reader<'_> {
 
     #[inline(always)]
     fn advance(&mut self) -> Next {
-        self.take_plain_frame().map_or_else(|| self.advance_with_care(), |()| Next::Message)
+        let Some((position, _)) = self.plain_frames().next() else { return self.advance_with_care() };
+        self.skip(1, position);
+        Next::Message
     }
 
     #[inline(always)]
@@ -127,5 +157,18 @@ impl Recording for Reader<'_> {
     #[inline(always)]
     fn position(&self) -> i64 {
         self.position
+    }
+
+    #[inline(always)]
+    fn upcoming(&self) -> impl Iterator<Item = (i64, &[u8])> {
+        self.plain_frames()
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, messages: usize, position: i64) {
+        let at = (position - self.window.start) as usize;
+        let length = int(&self.window.bytes, at) as usize;
+        (self.position, self.next) = (position, position + aligned(length) as i64);
+        (self.message, self.frames) = (at + HEADER_LENGTH..at + length, self.frames + messages as u64);
     }
 }

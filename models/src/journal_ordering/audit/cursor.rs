@@ -2,7 +2,7 @@
 
 use super::{Flaws, Mark, Next, Occurrence, Origin, Place, Recording, Unjudged};
 use crate::journal_ordering::codec::{self, Decoded, HEADER_LENGTH, Layout, Undecoded, VERSION};
-use crate::journal_ordering::{JO_1, JO_5, JO_6, JournalEntry, Status};
+use crate::journal_ordering::{JO_1, JO_5, JO_6, JournalEntry, Status, Trade};
 use crate::{Breach, BreachKind};
 
 /// What the rules need of an entry.
@@ -37,6 +37,40 @@ pub(super) struct TradeMark {
     pub egress_seq: i64,
 }
 
+impl Head {
+    #[inline(always)]
+    pub fn of(Decoded { entry, layout, .. }: &Decoded, position: i64) -> Head {
+        let deed = match entry {
+            JournalEntry::Trade(trade) => Deed::Trade { taker: trade.taker_order_id, maker: trade.maker_order_id },
+            JournalEntry::Terminal(terminal) => {
+                let known = (*layout == Layout::B).then_some(terminal.oms_order_id != 0);
+                Deed::Terminal { order: terminal.order_id, status: terminal.status, known }
+            }
+        };
+        Head { position, egress_seq: entry.egress_seq(), timestamp: entry.timestamp(), deed }
+    }
+
+    /// JO-5.
+    #[inline(always)]
+    pub fn may_follow(&self, before: &Head) -> bool {
+        // One comparison, since a branch on whether the group goes on could not be predicted.
+        i128::from(self.egress_seq) - i128::from(before.egress_seq) >= i128::from(self.timestamp != before.timestamp)
+    }
+}
+
+impl TradeMark {
+    #[inline(always)]
+    pub fn of(trade: &Trade, position: i64) -> TradeMark {
+        TradeMark { id: trade.trade_id, position, egress_seq: trade.egress_seq }
+    }
+
+    /// JO-6.
+    #[inline(always)]
+    pub fn follows(&self, before: &TradeMark) -> bool {
+        before.id.checked_add(1) == Some(self.id)
+    }
+}
+
 /// A stretch of a recording with no damage in it.
 #[derive(Clone, Debug)]
 pub(super) struct Span {
@@ -63,7 +97,7 @@ pub(super) struct Cursor<R> {
     pub damage_after: Vec<i64>,
     first: Head,
     first_trade: Option<TradeMark>,
-    last_trade: TradeMark,
+    pub last_trade: TradeMark,
     foreign_at_last_entry: u64,
     foreign_at_last_trade: u64,
     /// After a step back, the `egressSeq` that had been reached.
@@ -102,7 +136,7 @@ impl<R: Recording> Cursor<R> {
     pub fn begin_span(&mut self, flaws: &mut Flaws) -> bool {
         (self.first_trade, self.repeats_until) = (None, None);
         loop {
-            match self.read::<true>(flaws) {
+            match self.read(true, flaws) {
                 Next::Message => break,
                 Next::Damage => {}
                 Next::End => return false,
@@ -114,24 +148,20 @@ impl<R: Recording> Cursor<R> {
     }
 
     /// Goes to the span's next entry. If it has none, `head` stays on its last.
-    #[inline(always)]
     pub fn advance(&mut self, flaws: &mut Flaws) -> Next {
-        self.read::<false>(flaws)
+        self.read(false, flaws)
     }
 
-    #[inline(always)]
-    fn read<const FIRST: bool>(&mut self, flaws: &mut Flaws) -> Next {
+    fn read(&mut self, first: bool, flaws: &mut Flaws) -> Next {
         loop {
             match self.recording.advance() {
                 Next::Message => {}
                 Next::Damage => return self.damaged(),
                 Next::End => return Next::End,
             }
-            let message = self.recording.message();
-            let length = message.len();
-            match codec::decode(message) {
+            match codec::decode(self.recording.message()) {
                 Ok(decoded) => {
-                    self.accept::<FIRST>(&decoded, length, flaws);
+                    self.accept(&decoded, first, flaws);
                     return Next::Message;
                 }
                 Err(why) if self.pass_over(why, flaws) => {}
@@ -140,40 +170,43 @@ impl<R: Recording> Cursor<R> {
         }
     }
 
-    #[inline(always)]
-    fn accept<const FIRST: bool>(&mut self, decoded: &Decoded, length: usize, flaws: &mut Flaws) {
-        let Decoded { entry, layout, header } = decoded;
-        let (position, egress_seq, timestamp) = (self.recording.position(), entry.egress_seq(), entry.timestamp());
-        // No branch asks whether a group goes on: that cannot be predicted.
-        let before = self.head;
-        let retimed = (egress_seq == before.egress_seq) & (timestamp != before.timestamp);
-        if !FIRST && (egress_seq < before.egress_seq) | retimed {
-            self.out_of_order(egress_seq, timestamp, flaws);
+    fn accept(&mut self, decoded: &Decoded, first: bool, flaws: &mut Flaws) {
+        let mut head = Head::of(decoded, self.recording.position());
+        if !first && !head.may_follow(&self.head) {
+            self.out_of_order(head.egress_seq, head.timestamp, flaws);
         }
-        let (block, mut deed) = match entry {
-            JournalEntry::Trade(trade) => {
-                let mark = TradeMark { id: trade.trade_id, position, egress_seq };
-                if self.first_trade.is_none() || self.last_trade.id.wrapping_add(1) != mark.id {
-                    self.first_or_misnumbered(mark, flaws);
-                }
-                (self.last_trade, self.foreign_at_last_trade) = (mark, self.unjudged.foreign);
-                self.trades += 1;
-                (layout.trade_block(), Deed::Trade { taker: trade.taker_order_id, maker: trade.maker_order_id })
+        if let JournalEntry::Trade(trade) = &decoded.entry {
+            let trade = TradeMark::of(trade, head.position);
+            if self.first_trade.is_none() || !trade.follows(&self.last_trade) {
+                self.first_or_misnumbered(trade, flaws);
             }
-            JournalEntry::Terminal(terminal) => {
-                let known = (*layout == Layout::B).then_some(terminal.oms_order_id != 0);
-                (layout.terminal_block(), Deed::Terminal { order: terminal.order_id, status: terminal.status, known })
-            }
-        };
-        if length != HEADER_LENGTH + block || header.version != VERSION {
-            self.irregular(flaws);
+            (self.last_trade, self.foreign_at_last_trade) = (trade, self.unjudged.foreign);
+            self.trades += 1;
         }
-        if let Some(until) = self.repeats_until {
-            if egress_seq <= until { deed = Deed::Repeat } else { self.repeats_until = None }
+        if !decoded.is_regular(self.recording.message().len()) {
+            self.irregular(decoded, flaws);
         }
-        self.head = Head { position, egress_seq, timestamp, deed };
-        self.foreign_at_last_entry = self.unjudged.foreign;
+        self.repeats_until = self.repeats_until.filter(|until| head.egress_seq <= *until);
+        if self.repeats_until.is_some() {
+            head.deed = Deed::Repeat;
+        }
+        (self.head, self.foreign_at_last_entry) = (head, self.unjudged.foreign);
         self.entries += 1;
+    }
+
+    /// The last `tradeId`, unless the next entries need more care than a sprint takes.
+    pub fn steady_at(&self) -> Option<i64> {
+        (self.first_trade.is_some() && self.repeats_until.is_none()).then_some(self.last_trade.id)
+    }
+
+    /// After a sprint.
+    pub fn have_taken(&mut self, entries: u64, head: Head, last_trade: TradeMark) {
+        let trades = last_trade.id.abs_diff(self.last_trade.id);
+        if trades > 0 {
+            self.foreign_at_last_trade = self.unjudged.foreign;
+        }
+        (self.head, self.last_trade) = (head, last_trade);
+        (self.entries, self.trades) = (self.entries + entries, self.trades + trades);
     }
 
     fn place(&self) -> Place {
@@ -207,9 +240,8 @@ impl<R: Recording> Cursor<R> {
     }
 
     #[cold]
-    fn irregular(&mut self, flaws: &mut Flaws) {
+    fn irregular(&mut self, Decoded { entry, header, .. }: &Decoded, flaws: &mut Flaws) {
         let message = self.recording.message();
-        let Ok(Decoded { entry, header, .. }) = codec::decode(message) else { return };
         let shape = if header.version > VERSION {
             // A later version may add fields, and data after the block.
             self.unjudged.extended += 1;

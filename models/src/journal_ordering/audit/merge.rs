@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::cursor::{Cursor, Span};
+use super::digest::Digest;
 use super::group::{self, Piece, Record};
 use super::orders::Orders;
-use super::seams::{self, History};
-use super::{Audit, Flaws, Next, Recording, Shared};
+use super::part::{Node, Part};
+use super::seams::History;
+use super::sprint::Course;
+use super::{Flaws, Next, Recording, Shared};
 use crate::NodeName;
 use crate::journal_ordering::JO_12;
+
+/// A sprint may be this much longer than twice the one before, so little is compared in vain where sprints are short.
+const SHORTEST_STRIDE: usize = 64;
 
 pub(super) struct Merge<R> {
     /// Each is on the journal's next entry, if all is well.
@@ -22,11 +26,6 @@ pub(super) struct Merge<R> {
     merged: u64,
     shared: Shared,
     flaws: Flaws,
-}
-
-struct Node {
-    orders: Orders,
-    history: History,
 }
 
 impl<R: Recording> Merge<R> {
@@ -49,20 +48,13 @@ impl<R: Recording> Merge<R> {
         })
     }
 
-    pub fn finish(mut self) -> Audit {
+    pub fn finish(mut self) -> Part {
         while !self.active.is_empty() || !self.waiting.is_empty() {
             if !self.go_in_step() {
                 self.settle_group();
             }
         }
-        let Merge { nodes, mut flaws, shared, merged, .. } = self;
-        let close = |Node { orders, mut history }| {
-            orders.close(&mut flaws);
-            history.summary.unjudged.early_terminals = orders.early_terminals;
-            history
-        };
-        let histories = nodes.into_iter().map(close).collect();
-        Audit { nodes: seams::judge(histories, merged, &mut flaws), flaws, shared }
+        Part { nodes: self.nodes, merged: self.merged, shared: self.shared, flaws: self.flaws }
     }
 
     fn enqueue(&mut self, mut cursor: Cursor<R>) {
@@ -99,44 +91,46 @@ impl<R: Recording> Merge<R> {
     fn go_in_step(&mut self) -> bool {
         let all_nodes = self.appoint_guides() == self.nodes.len();
         let due = self.waiting.first_key_value().map(|((egress_seq, _), _)| *egress_seq);
-        let Merge { active, nodes, flaws, shared, .. } = self;
-        let Some((lead, others)) = active.split_first_mut() else { return false };
+        let Merge { active, nodes, flaws, .. } = self;
+        let Some(lead) = active.first() else { return false };
         let (first_egress_seq, mut last_egress_seq) = (lead.head.egress_seq, 0);
-        let (mut taken, mut digest, mut ended) = (0, 0_u64, vec![]);
-        while ended.is_empty() && due.is_none_or(|due| lead.head.egress_seq < due) {
-            let message = lead.recording.message();
-            if others.iter().any(|other| other.recording.message() != message) {
+        let (mut taken, mut digest, mut stride, mut ended) = (0, Digest::default(), 0, vec![]);
+        while ended.is_empty() && due.is_none_or(|due| active[0].head.egress_seq < due) {
+            let message = active[0].recording.message();
+            if active[1..].iter().any(|other| other.recording.message() != message) {
                 break;
             }
             if all_nodes {
-                digest = digest.wrapping_add(xxh3_64_with_seed(message, shared.entries + taken));
+                digest.push(message);
             }
-            (taken, last_egress_seq) = (taken + 1, lead.head.egress_seq);
-            take(lead, 0, nodes, flaws, &mut ended);
-            for (index, other) in others.iter_mut().enumerate() {
-                take(other, index + 1, nodes, flaws, &mut ended);
+            taken += 1;
+            let mut most = alike_ahead(active, 2 * stride + SHORTEST_STRIDE);
+            for (index, cursor) in active.iter_mut().enumerate() {
+                let mut orders = Some(&mut nodes[cursor.node].orders).filter(|_| cursor.guides);
+                orders.iter_mut().for_each(|orders| orders.follow(cursor.head, &cursor.origin, flaws));
+                let last = due.map_or(i64::MAX, |due| due - 1);
+                let course = Course { most, last_egress_seq: last, orders, digests: all_nodes && index == 0 };
+                // The others have the same bytes and the same last trade, so they get as far as the first.
+                let (sprinted, more) = cursor.sprint(course, flaws);
+                digest.append(more);
+                (most, last_egress_seq) = (sprinted, cursor.head.egress_seq);
+                ended.extend(Some((index, cursor.advance(flaws))).filter(|(_, how)| *how != Next::Message));
             }
+            (taken, stride) = (taken + most as u64, most);
         }
-        flaws.checked(JO_12, taken * others.len() as u64);
+        flaws.checked(JO_12, taken * (active.len() - 1) as u64);
         for guide in active.iter().filter(|cursor| cursor.guides) {
-            let summary = &mut nodes[guide.node].history.summary;
-            (summary.entries, summary.digest) = (summary.entries + taken, summary.digest.wrapping_add(digest));
+            let history = &mut nodes[guide.node].history;
+            history.summary.entries += taken;
+            history.digest.append(digest);
         }
         self.merged += taken;
-        self.share(if all_nodes { taken } else { 0 }, first_egress_seq, last_egress_seq);
+        self.shared.extend(Shared { entries: if all_nodes { taken } else { 0 }, first_egress_seq, last_egress_seq });
         for &(index, how) in ended.iter().rev() {
             let cursor = self.active.remove(index);
             self.end_span(cursor, how, self.merged);
         }
         !ended.is_empty()
-    }
-
-    fn share(&mut self, entries: u64, first_egress_seq: i64, last_egress_seq: i64) {
-        if entries > 0 {
-            let first_egress_seq =
-                if self.shared.entries == 0 { first_egress_seq } else { self.shared.first_egress_seq };
-            self.shared = Shared { entries: self.shared.entries + entries, first_egress_seq, last_egress_seq };
-        }
     }
 
     /// Reads what each recording has left of the next group, and lays the pieces over each other.
@@ -182,35 +176,30 @@ impl<R: Recording> Merge<R> {
                 continue;
             }
             for (at, record) in (piece.offset..).zip(&piece.records).filter(|(at, _)| at >= reached) {
-                orders.follow(&record.head, &piece.origin, &mut self.flaws);
+                orders.follow(record.head, &piece.origin, &mut self.flaws);
                 history.summary.entries += 1;
                 if shared.contains(&at) {
-                    let hash = xxh3_64_with_seed(&record.message, self.shared.entries + (at - shared.start) as u64);
-                    history.summary.digest = history.summary.digest.wrapping_add(hash);
+                    history.digest.push(&record.message);
                 }
             }
             (*reached, *guided) = (piece.end().max(*reached), !piece.closes());
             self.active[index].guides = *guided;
         }
-        self.share(shared.end.min(length).saturating_sub(shared.start) as u64, egress_seq, egress_seq);
+        let entries = shared.end.min(length).saturating_sub(shared.start) as u64;
+        self.shared.extend(Shared { entries, first_egress_seq: egress_seq, last_egress_seq: egress_seq });
     }
 }
 
-#[inline(always)]
-fn take<R: Recording>(
-    cursor: &mut Cursor<R>,
-    index: usize,
-    nodes: &mut [Node],
-    flaws: &mut Flaws,
-    ended: &mut Vec<(usize, Next)>,
-) {
-    if cursor.guides {
-        nodes[cursor.node].orders.follow(&cursor.head, &cursor.origin, flaws);
+/// How many of the next entries, up to `most`, the cursors can sprint through together.
+fn alike_ahead<R: Recording>(cursors: &[Cursor<R>], most: usize) -> usize {
+    let lead = &cursors[0];
+    if lead.steady_at().is_none() || cursors.iter().any(|cursor| cursor.steady_at() != lead.steady_at()) {
+        return 0;
     }
-    match cursor.advance(flaws) {
-        Next::Message => {}
-        how => ended.push((index, how)),
-    }
+    cursors[1..].iter().fold(most, |most, other| {
+        let pairs = lead.recording.upcoming().zip(other.recording.upcoming()).take(most);
+        pairs.take_while(|((_, ours), (_, theirs))| ours == theirs).count()
+    })
 }
 
 fn read_piece<R: Recording>(cursor: &mut Cursor<R>, egress_seq: i64, opens: bool, flaws: &mut Flaws) -> Piece {

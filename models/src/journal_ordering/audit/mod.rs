@@ -4,12 +4,15 @@
 //! is remembered, and the entries of one group where recordings begin or differ.
 
 mod cursor;
+mod digest;
 mod flaws;
 mod group;
 mod merge;
 mod order_table;
 mod orders;
+mod part;
 mod seams;
+mod sprint;
 mod tape;
 
 use std::fmt;
@@ -18,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use flaws::{Flaw, Flaws, Occurrence};
 pub use orders::TRADE_AFTER_REJECTED;
+pub use part::Part;
 pub use seams::HOLE_BEFORE_PURGED_HEAD;
 pub use tape::{Tape, TapeReader};
 
@@ -31,6 +35,10 @@ pub trait Recording {
     /// The message that `advance` has reached.
     fn message(&self) -> &[u8];
     fn position(&self) -> i64;
+    /// Some of the next messages, with their positions: those that are at hand, and have nothing to report.
+    fn upcoming(&self) -> impl Iterator<Item = (i64, &[u8])>;
+    /// Goes past this many of the upcoming messages, the last of which is at `position`. `advance` is called next.
+    fn skip(&mut self, messages: usize, position: i64);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +124,17 @@ pub struct Unjudged {
 
 /// Each node's recordings must come in the order of their ids.
 pub fn audit<R: Recording>(recordings: impl IntoIterator<Item = R>) -> Audit {
-    merge::Merge::new(recordings).finish()
+    Part::read(recordings).judge()
+}
+
+impl Shared {
+    fn extend(&mut self, later: Shared) {
+        if self.entries == 0 {
+            *self = if later.entries > 0 { later } else { *self };
+        } else if later.entries > 0 {
+            (self.entries, self.last_egress_seq) = (self.entries + later.entries, later.last_egress_seq);
+        }
+    }
 }
 
 impl Origin {

@@ -6,48 +6,71 @@ const PAGE_BITS: u32 = 12;
 const PAGE_IDS: i64 = 1 << PAGE_BITS;
 /// A page is made once this many of its ids are in use, so none costs more than 64 bytes.
 const PAGE_WORTH: usize = 32;
-/// No page has this number.
-const NO_PAGE: i64 = i64::MIN;
 
 type Page = [u8; PAGE_IDS as usize / 2];
 
 pub(super) struct OrderTable {
-    pages: Vec<Box<Page>>,
-    /// Each page's number, and its index in `pages`.
-    directory: BTreeMap<i64, usize>,
-    /// The directory's latest answers, by the low bits of the number. Its length is a power of two.
-    shortcuts: Vec<(i64, usize)>,
+    /// Pages with their numbers, each in the place that the number's low bits give. The length is a power of two.
+    at_hand: Vec<Option<(i64, Box<Page>)>>,
+    /// Those whose place another has taken.
+    set_aside: BTreeMap<i64, Box<Page>>,
+    pages: usize,
     loose: BTreeMap<i64, u8>,
 }
 
 impl OrderTable {
     pub fn new() -> OrderTable {
-        OrderTable { pages: vec![], directory: BTreeMap::new(), shortcuts: vec![(NO_PAGE, 0)], loose: BTreeMap::new() }
+        OrderTable { at_hand: vec![None], set_aside: BTreeMap::new(), pages: 0, loose: BTreeMap::new() }
     }
 
     /// Sets these of the order's bits, and returns the bits that it had.
     #[inline(always)]
     pub fn set(&mut self, order: i64, bits: u8) -> u8 {
-        let (number, index) = self.shortcuts[self.shortcut(order >> PAGE_BITS)];
-        if number == order >> PAGE_BITS {
-            set_in(&mut self.pages[index], order, bits)
-        } else {
-            self.search(order, bits)
+        match self.place(order >> PAGE_BITS) {
+            Some((number, page)) if *number == order >> PAGE_BITS => set_in(page, order, bits),
+            _ => self.search(order, bits),
         }
     }
 
-    #[inline(always)]
-    fn shortcut(&self, number: i64) -> usize {
-        number as usize & (self.shortcuts.len() - 1)
+    /// No order above this has a bit set.
+    pub fn ceiling(&self) -> i64 {
+        let ends = self.all_pages().map(|(number, _)| number << PAGE_BITS | (PAGE_IDS - 1));
+        ends.chain(self.loose.keys().next_back().copied()).max().unwrap_or(i64::MIN)
     }
 
+    /// The orders that have a bit set, at least all those up to `ceiling`.
+    pub fn orders(&self, ceiling: i64) -> impl Iterator<Item = (i64, u8)> {
+        let pages = self.all_pages().filter(move |(number, _)| number << PAGE_BITS <= ceiling);
+        let paged = pages.flat_map(|(number, page)| {
+            (0..PAGE_IDS).map(move |low| (number << PAGE_BITS | low, page[slot(low).0] >> slot(low).1 & 0xf))
+        });
+        paged.filter(|(_, bits)| *bits != 0).chain(self.loose.range(..=ceiling).map(|(order, bits)| (*order, *bits)))
+    }
+
+    fn all_pages(&self) -> impl Iterator<Item = (i64, &Page)> {
+        let at_hand = self.at_hand.iter().flatten().map(|(number, page)| (number, page));
+        at_hand.chain(&self.set_aside).map(|(number, page)| (*number, &**page))
+    }
+
+    #[inline(always)]
+    fn place(&mut self, number: i64) -> &mut Option<(i64, Box<Page>)> {
+        let index = number as usize & (self.at_hand.len() - 1);
+        &mut self.at_hand[index]
+    }
+
+    fn keep_at_hand(&mut self, number: i64, page: Box<Page>) {
+        let displaced = self.place(number).replace((number, page));
+        self.set_aside.extend(displaced);
+    }
+
+    #[cold]
     #[inline(never)]
     fn search(&mut self, order: i64, bits: u8) -> u8 {
         let number = order >> PAGE_BITS;
-        if let Some(&index) = self.directory.get(&number) {
-            let shortcut = self.shortcut(number);
-            self.shortcuts[shortcut] = (number, index);
-            return set_in(&mut self.pages[index], order, bits);
+        if let Some(mut page) = self.set_aside.remove(&number) {
+            let before = set_in(&mut page, order, bits);
+            self.keep_at_hand(number, page);
+            return before;
         }
         if bits == 0 {
             return self.loose.get(&order).copied().unwrap_or(0);
@@ -71,18 +94,26 @@ impl OrderTable {
             set_in(&mut page, order, bits);
             self.loose.remove(&order);
         }
-        self.directory.insert(number, self.pages.len());
-        self.pages.push(page);
-        if self.shortcuts.len() < 2 * self.pages.len() {
-            self.shortcuts = vec![(NO_PAGE, 0); 2 * self.shortcuts.len()];
+        self.pages += 1;
+        if self.at_hand.len() < self.pages {
+            let larger = vec![None; 2 * self.at_hand.len()];
+            self.set_aside.extend(std::mem::replace(&mut self.at_hand, larger).into_iter().flatten());
         }
+        self.keep_at_hand(number, page);
     }
 }
 
-/// The halves of a byte belong to ids far apart, so that neighbours do not wait for each other's stores.
+/// An order's byte in its page, and its shift. The halves of a byte belong to ids far apart, so that neighbours do not
+/// wait for each other's stores.
+#[inline(always)]
+fn slot(order: i64) -> (usize, i64) {
+    (order as usize % size_of::<Page>(), (order >> (PAGE_BITS - 1) & 1) * 4)
+}
+
 #[inline(always)]
 fn set_in(page: &mut Page, order: i64, bits: u8) -> u8 {
-    let (byte, shift) = (&mut page[order as usize % size_of::<Page>()], (order >> (PAGE_BITS - 1) & 1) * 4);
+    let (index, shift) = slot(order);
+    let byte = &mut page[index];
     let before = *byte >> shift & 0xf;
     *byte |= bits << shift;
     before
@@ -102,6 +133,6 @@ mod tests {
             assert_eq!(table.set(order, bits), *kept, "order {order}");
             *kept |= bits;
         }
-        assert!(table.pages.len() <= 8 && table.loose.len() < 1200);
+        assert!(table.pages <= 8 && table.loose.len() < 1200);
     }
 }

@@ -1,6 +1,7 @@
 //! Judges where one recording ends and the next begins: JO-15, JO-16, and JO-6 across recordings.
 
 use super::cursor::{Span, TradeMark};
+use super::digest::Digest;
 use super::{Flaws, NodeSummary, Occurrence, Origin, Place, Unjudged};
 use crate::journal_ordering::{JO_6, JO_12, JO_15, JO_16};
 use crate::{Breach, NodeName};
@@ -11,6 +12,7 @@ pub const HOLE_BEFORE_PURGED_HEAD: &str = "a hole before a purged recording";
 /// What is kept of one node's recordings once they are read.
 pub(super) struct History {
     pub summary: NodeSummary,
+    pub digest: Digest,
     pub spans: Vec<Span>,
     /// It has entries from before the range that is read.
     pub reaches_back: bool,
@@ -24,7 +26,14 @@ impl History {
     pub fn new(node: NodeName) -> History {
         let unjudged = Unjudged::default();
         let summary = NodeSummary { node, entries: 0, range: None, behind: 0, trades: None, digest: 0, unjudged };
-        History { summary, spans: vec![], reaches_back: false, damage: vec![], foreign_tails: vec![] }
+        History {
+            summary,
+            digest: Digest::default(),
+            spans: vec![],
+            reaches_back: false,
+            damage: vec![],
+            foreign_tails: vec![],
+        }
     }
 
     pub fn add_recording(&mut self, origin: Origin, more: Unjudged, damage_after: Vec<i64>) {
@@ -35,6 +44,10 @@ impl History {
         unjudged.first_foreign = firsts.min_by_key(|(place, _)| *place);
         self.foreign_tails.extend((more.foreign_tail > 0).then_some((origin.recording, more.foreign_tail)));
         self.damage.extend(damage_after.into_iter().map(|egress_seq| (origin.recording, egress_seq)));
+    }
+
+    pub fn is_undamaged(&self) -> bool {
+        self.damage.is_empty()
     }
 
     fn judge_holes(&mut self, flaws: &mut Flaws) {
@@ -93,7 +106,7 @@ impl History {
         let from = last.map_or(i64::MIN, |span| span.origin.recording);
         let tails = self.foreign_tails.iter().filter(|(recording, _)| *recording >= from);
         self.summary.unjudged.foreign_tail = tails.map(|(_, messages)| messages).sum();
-        self.summary.unjudged.blind_seams = blind_seams;
+        (self.summary.unjudged.blind_seams, self.summary.digest) = (blind_seams, self.digest.sum);
         self.summary
     }
 }

@@ -48,4 +48,12 @@ impl Recording for TapeReader<'_> {
     fn position(&self) -> i64 {
         self.next as i64 - 1
     }
+
+    fn upcoming(&self) -> impl Iterator<Item = (i64, &[u8])> {
+        (self.next as i64..).zip(self.tape.messages[self.next..].iter().map(|message| &message[..]))
+    }
+
+    fn skip(&mut self, messages: usize, _: i64) {
+        self.next += messages;
+    }
 }

@@ -1,13 +1,14 @@
 //! The command line, as a user meets it.
 
 mod init;
+mod journal;
+mod journal_java;
 mod known_failures;
 mod manual;
 mod misbehaving;
 mod notifier;
 mod running;
 mod schemas;
-#[expect(dead_code)]
 #[path = "../support/mod.rs"]
 mod support;
 

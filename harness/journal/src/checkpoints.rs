@@ -9,7 +9,7 @@ use lockstride_models::journal_ordering::{JO_29, JO_30, JO_31};
 use crate::catalog::long;
 use crate::files::Files;
 use crate::seek::next_entry;
-use crate::{Archive, ArchiveError, Descriptor, Log, Reader};
+use crate::{Archive, ArchiveError, Descriptor, Log, Notice, Reader};
 
 pub(crate) const FILE: &str = "journal-checkpoints.dat";
 const RECORD_LENGTH: usize = 16;
@@ -28,7 +28,8 @@ pub(crate) fn judge(archive: &Archive, log: &mut Log) -> Result<(), ArchiveError
     let ranges: Vec<_> = archive.recordings.iter().map(|recording| (recording, end(recording))).collect();
     // A recording that retention has removed whole may have had any checkpoint.
     let some_removed = archive.catalog.ids.last().is_some_and(|id| *id >= ranges.len() as i64);
-    let damaged = [JO_29, JO_31].iter().any(|rule| log.flaws.has_broken(rule));
+    let damaged = [JO_29, JO_31].iter().any(|rule| log.flaws.has_broken(rule))
+        || log.notices.iter().any(|(_, notice)| *notice == Notice::PurgedMeanwhile);
     let (mut latest, mut misses) = (0, 0);
     for (index, &(egress_seq, position)) in records.iter().enumerate() {
         let bears_out = |&turn: &usize| {
@@ -42,10 +43,11 @@ pub(crate) fn judge(archive: &Archive, log: &mut Log) -> Result<(), ArchiveError
             log.flaws.checked(JO_30, 1);
             continue;
         }
-        // A process may die after it has written a checkpoint and before its archive has the entry.
+        // A checkpoint is written before the archive has its entry, and the process may die in between.
         let last_of_process = records.get(index + 1).is_none_or(|(_, next)| *next <= position);
         let lost = |(recording, end): &(&Descriptor, i64)| {
-            (1..=recording.start).contains(&position) || last_of_process && position > *end
+            (1..=recording.start).contains(&position)
+                || (last_of_process || recording.stop.is_none()) && position > *end
         };
         if let Some((recording, _)) =
             ranges.get(latest).filter(|_| !some_removed && !damaged && !ranges.iter().any(lost))

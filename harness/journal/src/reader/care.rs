@@ -87,21 +87,22 @@ impl Reader<'_> {
         let verified = self.verify(header, position);
         let frame = &self.window.from(position)[..header.length as usize];
         let blank_from = frame::blank_from(position, frame).filter(|_| verified != Some(true));
+        let whole = header.flags & (BEGIN | END) == BEGIN | END;
         if let Some(kept) = blank_from {
             let followed = self.window.from(end).iter().take(4).any(|byte| *byte != 0);
             if self.window.recording.stop.is_none() && !followed && self.window.was_last(position, end)? {
                 return Ok(Some(self.finish(Some(Notice::TornTail))));
             }
-            let whole = header.flags & (BEGIN | END) == BEGIN | END;
-            if verified == Some(false) || whole && frame::is_surely_torn(&frame[HEADER_LENGTH..], kept) {
+            let blank_after = !followed && self.window.from(end).len() >= HEADER_LENGTH;
+            if verified == Some(false) || blank_after || whole && frame::is_surely_torn(&frame[HEADER_LENGTH..], kept) {
                 let observed = format!("only zeros after the first {kept} bytes of its payload");
                 self.report(JO_31, position, ("a torn frame before the end", "a whole frame".into(), observed));
-                return Ok(self.drop_frame(end));
+                return Ok(self.drop_frame(end, !whole));
             }
         }
         if verified == Some(false) {
             self.report(JO_29, position, checksum_mistake());
-            return Ok(self.drop_frame(end));
+            return Ok(self.drop_frame(end, !whole));
         }
         self.frames += 1;
         Ok(self.assemble(header, position, end))
@@ -177,7 +178,7 @@ impl Reader<'_> {
             _ => self.next = self.window.limit,
         }
         self.notify(position, Notice::PurgedMeanwhile);
-        Ok(self.drop_frame(self.next))
+        Ok(self.drop_frame(self.next, true))
     }
 
     /// Reports the first mistake of each damaged stretch.
@@ -190,8 +191,8 @@ impl Reader<'_> {
         Some(Next::Damage)
     }
 
-    fn drop_frame(&mut self, end: i64) -> Option<Next> {
-        (self.next, self.fragments, self.searching) = (end, None, true);
+    fn drop_frame(&mut self, end: i64, searching: bool) -> Option<Next> {
+        (self.next, self.fragments, self.searching) = (end, None, searching);
         Some(Next::Damage)
     }
 

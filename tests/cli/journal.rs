@@ -116,7 +116,9 @@ fn nodes_never_agree_on_no_evidence() {
     desk.run("journal dump node0").exits(0).says("left out 2 messages");
 
     // With its first segment alone, node2 ends where node1 begins.
-    ["node2/archive/0-65536.rec", "node2/archive/0-131072.rec"].map(|name| fs::remove_file(desk.path(name)).unwrap());
+    for base in [65536, 131072] {
+        fs::remove_file(desk.path(&format!("node2/archive/0-{base}.rec"))).unwrap();
+    }
     desk.withholds_agreement("journal check node1 node2", "do not overlap");
 }
 
@@ -169,8 +171,8 @@ fn the_bundled_recordings_are_a_target_of_run() {
         .exits(0)
         .says("aeron-recordings 1.51.0")
         .says("the 3 nodes agree");
-    ["1/2 --out first", "2/2 --out second"]
-        .map(|shard| desk.run(&format!("run aeron-recordings --shard {shard}")).exits(0));
+    desk.run("run aeron-recordings --shard 1/2 --out first").exits(0);
+    desk.run("run aeron-recordings --shard 2/2 --out second").exits(0);
     desk.run("report first second --format markdown --out merged.md").exits(0);
     assert!(desk.read("merged.md").contains("the 3 nodes agree"));
 }

@@ -3,6 +3,7 @@
 mod init;
 mod journal;
 mod journal_java;
+mod key;
 mod known_failures;
 mod manual;
 mod misbehaving;

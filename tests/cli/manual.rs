@@ -44,7 +44,14 @@ fn the_protocol_pages_and_schemas_are_the_types() {
 
 #[test]
 fn the_example_scenarios_run() {
-    for name in ["scenarios.md", "orderly-retry.md", "dlq-redirect.md", "journal-ordering.md", "notifier-routing.md"] {
+    for name in [
+        "scenarios.md",
+        "orderly-retry.md",
+        "dlq-redirect.md",
+        "unique-keys.md",
+        "journal-ordering.md",
+        "notifier-routing.md",
+    ] {
         let desk = Desk::new();
         desk.write("example.toml", page(name).split("```toml").nth(1).unwrap().split("```").next().unwrap());
         desk.run("run reference --scenario example.toml --seeds 2").exits(0);

@@ -129,7 +129,7 @@ impl<S: Stage> Director<S> {
 
     fn tick(&mut self, sim: &mut Sim<S::Protocol>, tick: Tick) {
         match tick {
-            Tick::Wake(client) => self.client(client).is_waiting = false,
+            Tick::Wake(client) => (self.client(client).is_waiting, self.last_progress) = (false, sim.now()),
             Tick::LookAgain => self.watch.retry_look(),
             Tick::Settled => self.examine_suspects(),
             Tick::Patience if sim.now() - self.last_progress < PATIENCE => {

@@ -22,7 +22,7 @@ pub fn probes(stream: &mut Stream, aim: Option<Aim>, route: Route, abilities: &A
     loop {
         let aim = aim.unwrap_or_else(|| pick(stream, &AIMS));
         let mut drawn = vec![draw(stream, aim, route, abilities)];
-        drawn.extend(options::twin(stream, &drawn[0]));
+        drawn.extend(options::twin(&drawn[0]));
         let fit = |probe: Probe| Some(Probe { job: abilities.fit(route, &probe.job)?, ..probe });
         let fitted: Vec<_> =
             drawn.into_iter().filter_map(fit).filter(|probe| probe.job.open_point().is_none()).collect();

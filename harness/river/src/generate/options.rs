@@ -82,9 +82,8 @@ fn moment(stream: &mut Stream, period: Time, route: Route) -> Moment {
 }
 
 /// The same job with periods of a second, for a time at which one of its own periods starts.
-pub fn twin(stream: &mut Stream, Probe { job, now }: &Probe) -> Option<Probe> {
-    let is_at_start =
-        || (job.scheduled_at.unwrap_or(*now).nanos() - YEAR_ONE) % i128::from(job.by_period.as_nanos()) == 0;
-    (ROUND_PERIODS[1..].contains(&job.by_period) && is_at_start() && stream.random())
+pub fn twin(Probe { job, now }: &Probe) -> Option<Probe> {
+    let is_at_start = || (now.nanos() - YEAR_ONE) % i128::from(job.by_period.as_nanos()) == 0;
+    (ROUND_PERIODS[1..].contains(&job.by_period) && job.scheduled_at.is_none() && is_at_start())
         .then(|| Probe { job: Job { by_period: ROUND_PERIODS[0], ..job.clone() }, now: *now })
 }

@@ -11,6 +11,8 @@ use super::spaced;
 
 /// The work grows faster than the args, so longer ones are left as they are.
 const LONGEST_ARGS: usize = 8 << 10;
+/// More than this many items are first cut down, and only then made simpler inside.
+const FEW: usize = 6;
 const HOUR: Time = Time::secs(3600);
 
 /// The simplest first. Each is lighter than `probe`, so following them always ends.
@@ -122,10 +124,11 @@ fn with_simpler_args(job: &Job) -> Vec<Job> {
             job.paths.iter().map(|path| path.iter().map(rename).collect()).collect(),
         ));
     }
-    for name in job.paths.iter().flat_map(|path| path.iter().skip(1)).collect::<BTreeSet<_>>() {
-        let without = job.paths.iter().map(|path| path.iter().filter(|other| *other != name).cloned().collect());
-        pairs.push((args.clone(), without.collect()));
+    for (place, path) in job.paths.iter().enumerate().filter(|_| job.paths.len() <= FEW) {
+        let short = path.split_last().map_or(vec![], |(_, parents)| parents.to_vec());
+        pairs.push((args.clone(), replaced(&job.paths, place, short)));
     }
+    pairs.retain(|(simpler, _)| matches!(simpler, Json::Object(_)) || !matches!(args, Json::Object(_)));
     let styles: &[_] =
         if compact(&text) == text { &[(false, false)] } else { &[(false, false), (true, false), (false, true)] };
     let written = |(args, paths): &(Json, Vec<_>), (outer, inner)| Job {
@@ -167,8 +170,6 @@ fn smaller_string(text: &Text) -> Vec<Text> {
 }
 
 fn smaller(json: &Json) -> Vec<Json> {
-    /// More than this many items are first cut down, and only then made simpler inside.
-    const FEW: usize = 6;
     let mut all = vec![Json::Word("0".into()), Json::Word("1".into())];
     match json {
         Json::Word(word) => all.extend(shorter_text(word).iter().filter_map(|word| Json::parse(word).ok())),

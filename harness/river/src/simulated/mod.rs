@@ -78,7 +78,7 @@ impl Stage for SimulatedStage {
         let mut stage = SimulatedStage {
             cluster: Cluster::new(sim, topology),
             producers: BTreeMap::new(),
-            hasher: sim.own_code().unwrap_or_else(|| Arc::new(key::Reference(mutant))),
+            hasher: sim.own_code::<Arc<dyn Hasher>>().unwrap_or_else(|| Arc::new(key::Reference(mutant))),
             mutant,
             on_standby: topology.on_standby,
         };

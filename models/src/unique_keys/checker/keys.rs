@@ -83,7 +83,8 @@ impl Keys {
     /// A hash that takes in the period's length looks like any other wrong period, until the length alone is varied.
     fn compare_with_twin(&mut self, probe: &Probe, key: &Key, ledger: &mut Ledger) {
         let job = &probe.job;
-        if !job.has_period() {
+        // With a schedule, a client that takes the wrong instant would be blamed here as well.
+        if !job.has_period() || job.scheduled_at.is_some() {
             return;
         }
         let features = Features::of(&Question::of(probe)).0;
@@ -149,8 +150,13 @@ impl Wrong {
             Ok(None) => "no key and no states".into(),
             Err(refusal) => format!("a refusal, since {refusal}"),
         };
-        let observed =
-            self.answer.as_ref().map_or_else(|failure| format!("the client {failure}"), KeyAnswer::to_string);
+        let observed = match self.answer.clone() {
+            Ok(answer) => {
+                let preimage = answer.preimage.or_else(|| question.recover_preimage(answer.key.as_ref()?));
+                KeyAnswer { preimage, ..answer }.to_string()
+            }
+            Err(failure) => format!("the client {failure}"),
+        };
         ledger.broke(rule, &shape, || {
             Breach::new(format!("for {job}{clock}: {expected}"), observed).because([self.event])
         });
@@ -178,6 +184,7 @@ impl Wrong {
             (Flaw::Refused, _) if is_insert && (rule == UK_1 || rule == UK_3) => (UK_18, format!("fails on {words}")),
             (Flaw::Refused, _) => (rule, format!("refuses {words}")),
             _ if has_no_key => (rule, format!("no key for {words}")),
+            _ if feature == Feature::StatesAlone => (UK_2, format!("wrong key for {}", Feature::States.words())),
             _ => (rule, format!("wrong key for {words}")),
         }
     }

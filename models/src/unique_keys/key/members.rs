@@ -7,7 +7,7 @@ use super::encode::begin_member;
 use super::json::Reader;
 
 struct Member<'a> {
-    /// The name's first bytes as a number, which settles most comparisons.
+    /// The first bytes in which names can differ, as a number, which settles most comparisons.
     lead: u64,
     name: Cow<'a, str>,
     value: &'a str,
@@ -21,8 +21,7 @@ pub(super) fn write(out: &mut String, args: &str) -> Result<(), Refusal> {
             return Ok(inside == Some("]"));
         }
         reader.object(|reader, name| {
-            let name = name.decoded();
-            members.push(Member { lead: lead(name.as_bytes()), name, value: reader.value()? });
+            members.push(Member { lead: 0, name: name.decoded(), value: reader.value()? });
             Ok(())
         })?;
         Ok(true)
@@ -30,19 +29,25 @@ pub(super) fn write(out: &mut String, args: &str) -> Result<(), Refusal> {
     if !is_object {
         return Err(Refusal::NotAnObject);
     }
-    let mut order: Vec<_> = members.iter().enumerate().map(|(place, member)| (member.lead, place)).collect();
-    order.sort_unstable_by_key(|(lead, _)| *lead);
+    let shared = shared_start(&members);
+    members.iter_mut().for_each(|member| member.lead = lead(&member.name.as_bytes()[shared..]));
+    members.sort_by(|a, b| a.lead.cmp(&b.lead).then_with(|| a.name.cmp(&b.name)));
+    members.dedup_by(|later, first| later.lead == first.lead && later.name == first.name);
     out.push('{');
-    for alike in order.chunk_by_mut(|a, b| a.0 == b.0) {
-        alike.sort_unstable_by_key(|(_, place)| (&members[*place].name, *place));
-        for repeats in alike.chunk_by(|a, b| members[a.1].name == members[b.1].name) {
-            let first = &members[repeats[0].1];
-            begin_member(out, &first.name);
-            out.push_str(first.value);
-        }
+    for Member { name, value, .. } in &members {
+        begin_member(out, name);
+        out.push_str(value);
     }
     out.push('}');
     Ok(())
+}
+
+/// How many bytes all the names start with.
+fn shared_start(members: &[Member]) -> usize {
+    let [first, others @ ..] = members else { return 0 };
+    others.iter().fold(first.name.len(), |shared, other| {
+        first.name.bytes().zip(other.name.bytes()).take(shared).take_while(|(a, b)| a == b).count()
+    })
 }
 
 fn lead(name: &[u8]) -> u64 {

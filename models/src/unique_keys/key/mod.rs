@@ -5,6 +5,7 @@ mod features;
 mod json;
 mod judge;
 mod members;
+mod recover;
 mod selection;
 mod tree;
 
@@ -93,8 +94,7 @@ impl Job {
         if self.has_period() {
             let instant = self.scheduled_at.filter(|at| at.nanos() != YEAR_ONE).unwrap_or(now).nanos();
             let start = instant - (instant - YEAR_ONE).rem_euclid(self.by_period.as_nanos().into());
-            let second = Moment::from_nanos(start - start.rem_euclid(1_000_000_000));
-            write!(preimage, "&period={}", second.unwrap_or(Moment::utc(jiff::Timestamp::MIN))).ok();
+            write!(preimage, "&period={}", whole_second(start).unwrap_or(Moment::utc(jiff::Timestamp::MIN))).ok();
         }
         if self.by_queue {
             preimage.extend(["&queue=", self.queue()]);
@@ -139,6 +139,10 @@ impl Job {
         }
         (Reader::whole(args, is_unicode) == Ok(false)).then_some("a string has a lone surrogate")
     }
+}
+
+fn whole_second(nanos: i128) -> Option<Moment> {
+    Moment::from_nanos(nanos - nanos.rem_euclid(1_000_000_000))
 }
 
 fn is_unicode(reader: &mut Reader) -> Result<bool, BadArgs> {

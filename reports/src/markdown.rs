@@ -183,6 +183,16 @@ pub struct RulePage<'a> {
     pub rules: &'a [RuleText],
 }
 
+/// Inside backticks an escape would show as it is written.
+fn with_code_spans(text: &str) -> String {
+    let Some((before, (code, after))) =
+        text.split_once('`').and_then(|(before, rest)| Some((before, rest.split_once('`')?)))
+    else {
+        return Text(text).to_string();
+    };
+    format!("{}`{}`{}", Text(before), plain(code), with_code_spans(after))
+}
+
 impl Display for RulePage<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let suite = Text(self.suite);
@@ -192,7 +202,7 @@ impl Display for RulePage<'_> {
             "A MUST rule is a guarantee that users see. A COMPAT rule is what the reference implementation does."
         )?;
         for RuleText { id, level, role, title, statement, .. } in self.rules {
-            let statement = textwrap::fill(&Text(statement).to_string().replace("\\`", "`"), 120);
+            let statement = textwrap::fill(&with_code_spans(statement), 120);
             writeln!(f, "\n## {}\n\n**{}.** {level}, for a {}.\n\n{statement}", Text(id), Text(title), Text(role))?;
         }
         Ok(())

@@ -51,7 +51,10 @@ impl SavedCase {
         let mut paths = listed.map_err(|error| store::StoreError::Read(folder.into(), error))?;
         paths.retain(|path| path.extension().is_some_and(|ending| ending == "json"));
         paths.sort();
-        paths.into_iter().map(|path| SavedCase::read(&path).map(|saved| (path, saved))).collect()
+        // A test that runs beside this one replaces its case with a shorter one.
+        let read = paths.into_iter().map(|path| (SavedCase::read(&path), path));
+        let still_there = read.filter(|(saved, path)| saved.is_ok() || path.symlink_metadata().is_ok());
+        still_there.map(|(saved, path)| Ok((path, saved?))).collect()
     }
 
     /// Its suite, which has found nothing wrong with it. `path` is for messages.

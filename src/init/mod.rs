@@ -15,7 +15,7 @@ const SCENARIO_FILE: &str = "scenario.toml";
 const WORKFLOW_FILE: &str = ".github/workflows/lockstride.yml";
 const WORKFLOW: &str = include_str!("workflow.yml");
 /// How a bundled target file begins its advice.
-const ADVICE: &str = "# To judge your own build";
+const ADVICE: &str = "# To judge your own";
 
 /// What `lockstride init` writes.
 pub struct Starter {

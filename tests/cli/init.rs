@@ -8,7 +8,7 @@ use crate::Desk;
 fn each_bundled_target_gives_a_target_file_and_a_scenario_that_work() {
     for bundled in lockstride_targets::Target::bundled() {
         let desk = Desk::new();
-        desk.run(&format!("init {} mine", bundled.name())).exits(0).says("To judge your own build");
+        desk.run(&format!("init {} mine", bundled.name())).exits(0).says("To judge your own");
         let copy = Target::resolve(desk.path("mine/target.toml").to_str().unwrap(), &Registry::bundled()).unwrap();
         assert_eq!((copy.name.as_str(), copy.version.as_str()), (bundled.name(), "local"));
         assert!(desk.read("mine/scenario.toml").contains("# When all faults heal"));

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use schemars::SchemaGenerator;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::AdapterProtocol;
 use super::shape::{Style, alternatives, is_required, list, name_in};
@@ -63,6 +63,8 @@ fn write_type(f: &mut Formatter, name: &str, schema: &Value) -> fmt::Result {
             let notes: String = notes.map(|(name, member)| format!(" `{name}`: {}", meaning(member))).collect();
             writeln!(f, "| {} | {}{notes} |", linked(alternative), meaning(alternative))?;
         }
+    } else if has_members && name_in(schema).is_some() {
+        writeln!(f, "\nIt also has the members of {}.", linked(&json!({"$ref": schema["$ref"]})))?;
     } else if !has_members {
         writeln!(f, "\nType: {}.", linked(schema))?;
     }

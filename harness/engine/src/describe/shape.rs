@@ -26,6 +26,17 @@ pub(super) enum Style<'a> {
 
 impl Style<'_> {
     pub fn shape(self, schema: &Value, depth: usize) -> String {
+        // A tag or a flattened field puts members beside the type that they join.
+        let joins = name_in(schema).is_some() || alternatives(schema).next().is_some();
+        match self.apart_from_joined(schema, depth) {
+            rest if joins && schema.get("properties").is_some() => {
+                format!("{} with the members of {rest}", self.of_kind("object", schema, depth))
+            }
+            whole => whole,
+        }
+    }
+
+    fn apart_from_joined(self, schema: &Value, depth: usize) -> String {
         match (name_in(schema), self) {
             (Some(name), Style::Spelt(definitions)) => return self.shape(&definitions[name], depth),
             (Some(name), Style::Linked) => return format!("[{name}](#{})", name.to_lowercase()),

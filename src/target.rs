@@ -171,6 +171,11 @@ impl Target {
         }
     }
 
+    /// What its verdicts are and are not about, if its target file says.
+    pub fn scope(&self) -> Option<&str> {
+        self.file()?.scope()
+    }
+
     pub(crate) fn plays(&self, suite: &str, role: &str) -> bool {
         self.suites.iter().any(|own| own == suite) && self.roles.iter().any(|own| own == role)
     }

@@ -70,11 +70,14 @@ pub fn main(args: Args) -> Result<u8, Error> {
 
 fn target_row(target: Target) -> Row {
     let rules: Vec<_> = target.caught_by().iter().map(|rule| rule.id).collect();
+    let scope = target.scope().map(String::from);
     let Target { name, version, kind, about, suites, roles, .. } = target;
     let mut object =
         json!({"name": name, "kind": kind, "version": version, "suites": suites, "roles": roles, "about": about});
+    scope.iter().for_each(|scope| object["scope"] = json!(scope));
     if rules.is_empty() {
-        return ([name, format!("{kind} {version}"), about], object);
+        let text = scope.map_or(about.clone(), |scope| format!("{about}. {}", scope.trim()));
+        return ([name, format!("{kind} {version}"), text], object);
     }
     object["rules"] = json!(rules);
     ([name, rules.join(" "), about], object)

@@ -103,7 +103,7 @@ impl Entrant {
 
 fn heading(target: &Target) -> TargetResult {
     let (name, version) = (target.name.clone(), target.version.clone());
-    let scope = target.file().and_then(|file| file.scope()).map(String::from);
+    let scope = target.scope().map(String::from);
     TargetResult { name, version, kind: target.kind, scope, ..Default::default() }
 }
 

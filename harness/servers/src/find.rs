@@ -27,7 +27,7 @@ pub struct Installed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} is not installed; {}", .0, .0.advice())]
+#[error("{} is not installed; run {}, or name its folder in {ONLY_HERE}", .0, .0.installation())]
 pub struct Missing(Product);
 
 impl Product {
@@ -64,16 +64,12 @@ impl Product {
         }
     }
 
-    fn advice(self) -> String {
-        let (debian, homebrew, conda) = match self {
-            Product::Postgres => ("postgresql", "postgresql", "postgresql"),
-            Product::Redis => ("redis-server", "redis", "redis-server"),
-            Product::Nats => ("nats-server", "nats-server", "nats-server"),
-        };
-        format!(
-            "run `apt install {debian}`, `brew install {homebrew}` or `conda install -c conda-forge {conda}`, \
-             or name its folder in {ONLY_HERE}"
-        )
+    fn installation(self) -> &'static str {
+        match self {
+            Product::Postgres => "`apt install postgresql`, `brew install postgresql` or `conda install postgresql`",
+            Product::Redis => "`apt install redis-server`, `brew install redis` or `conda install redis-server`",
+            Product::Nats => "`apt install nats-server` or `brew install nats-server`",
+        }
     }
 }
 

@@ -229,6 +229,7 @@ impl Group {
         if settings.listener == Listener::Orderly {
             let mut client = Client::new(node, settings.clone(), true, now.stamp());
             client.has_telemetry = !lacks.contains_key(&Feature::Telemetry);
+            client.shows_flag = !lacks.contains_key(&Feature::Flag);
             self.consumers.push(Consumer::new(client));
         }
     }

@@ -21,6 +21,7 @@ pub struct Client {
     /// The history has this consumer's settings and calls, and no other program shares its node.
     pub driven: bool,
     pub has_telemetry: bool,
+    pub shows_flag: bool,
     pub retry_topic: Name,
     pub timers: Timers,
     pub started: Stamp,
@@ -72,6 +73,7 @@ impl Client {
             id: Name::default(),
             driven,
             has_telemetry: false,
+            shows_flag: true,
             retry_topic: retry_topic(&settings.group),
             timers: Timers::of(&settings),
             started,

@@ -58,7 +58,9 @@ impl Consumer {
                 self.client.judge_addressee(now, hop.to, Kind::Lock);
                 self.lock_asked(now, locking);
             }
-            Request::Unlock(locking) => locking.queues.iter().for_each(|queue| self.unlock_sent(now, queue, *oneway)),
+            Request::Unlock(locking) => {
+                locking.queues.iter().for_each(|queue| self.unlock_sent(now, hop, queue, *oneway))
+            }
             Request::QueryOffset { queue, .. } => {
                 let (client, hold) = self.hold(queue);
                 hold.offset_asked(now, client);
@@ -100,9 +102,10 @@ impl Consumer {
         }
     }
 
-    fn unlock_sent(&mut self, now: &mut Now, queue: &Queue, oneway: bool) {
+    fn unlock_sent(&mut self, now: &mut Now, hop: Hop, queue: &Queue, oneway: bool) {
         let (client, hold) = self.hold(queue);
         hold.unlock_sent(now, client, oneway);
+        hold.lock.unlocked_at = Some(hop.to);
         if let Some(shutdown) = &mut client.shutdown {
             shutdown.unlocked.get_or_insert(now.stamp());
         }
@@ -145,7 +148,7 @@ impl Consumer {
                     Reply::Locked(queues) => Some(&**queues),
                     _ => None,
                 };
-                self.lock_answered(now, hop.conn, sent, locking, granted);
+                self.lock_answered(now, hop, sent, locking, granted);
             }
             (
                 Request::QueryOffset { queue, .. }

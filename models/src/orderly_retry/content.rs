@@ -124,7 +124,8 @@ pub fn judge_delivery(now: &mut Now, client: &Client, delivery: &Delivery, store
     }
     copy.body(&delivery.body);
     let get = |name: &str| delivery.properties.get(name).map(|value| value.as_str());
-    copy.fields(delivery.flag, Some(&delivery.tags), Some(&delivery.keys), get);
+    let flag = if client.shows_flag { delivery.flag } else { stored.flag };
+    copy.fields(flag, Some(&delivery.tags), Some(&delivery.keys), get);
     copy.finish();
 
     let (queue, offset) = (&stored.queue, stored.queue_offset);

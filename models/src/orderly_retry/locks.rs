@@ -6,7 +6,7 @@ use super::hold::Hold;
 use super::scene::{Now, PROMPT, Stamp};
 use super::{OR_1, OR_3, OR_4};
 use crate::rocketmq::{Locking, Queue};
-use crate::{Breach, ConnId, Time};
+use crate::{Breach, ConnId, Hop, NodeName, Time};
 
 const REGAIN_PAUSE: Time = Time::millis(3100);
 
@@ -26,6 +26,8 @@ pub struct Lock {
     refusal_in_doubt: bool,
     /// An unlock since the latest grant.
     pub unlocked: Option<Stamp>,
+    /// The broker that the latest unlock went to.
+    pub unlocked_at: Option<NodeName>,
     pub asked: Option<Stamp>,
     unanswered: Option<Stamp>,
     /// The latest request that failed or got no answer.
@@ -73,21 +75,14 @@ impl Consumer {
     }
 
     /// `granted` is `None` for an error.
-    pub fn lock_answered(
-        &mut self,
-        now: &Now,
-        conn: ConnId,
-        asked: Stamp,
-        locking: &Locking,
-        granted: Option<&[Queue]>,
-    ) {
+    pub fn lock_answered(&mut self, now: &Now, hop: Hop, asked: Stamp, locking: &Locking, granted: Option<&[Queue]>) {
         for queue in locking.queues.iter() {
             let (client, hold) = self.hold(queue);
             hold.notice_lapse(now, client);
             hold.lock.unanswered = None;
             match granted {
-                Some(granted) if granted.binary_search(queue).is_ok() => hold.lock_granted(now, asked),
-                Some(_) => hold.lock_refused(now, conn, asked, locking.queues.len() == 1),
+                Some(granted) if granted.binary_search(queue).is_ok() => hold.lock_granted(now, hop.from, asked),
+                Some(_) => hold.lock_refused(now, hop.conn, asked, locking.queues.len() == 1),
                 None => {
                     hold.lock.failed = Some(now.stamp());
                     hold.break_lock();
@@ -135,7 +130,7 @@ impl Hold {
         true
     }
 
-    fn lock_granted(&mut self, now: &Now, asked: Stamp) {
+    fn lock_granted(&mut self, now: &Now, broker: NodeName, asked: Stamp) {
         if !self.lock.unbroken {
             self.end_tenure();
             self.lock.unbroken_from = now.at;
@@ -146,8 +141,8 @@ impl Hold {
         if now.since(asked) <= PROMPT {
             lock.granted_promptly = lock.granted;
         }
-        // The broker has seen the unlock after this request, so the queue is free whatever the answer says.
-        lock.unlocked = lock.unlocked.filter(|unlock| unlock.id > asked.id);
+        // If this broker has seen the unlock after this request, the queue is free whatever the answer says.
+        lock.unlocked = lock.unlocked.filter(|unlock| unlock.id > asked.id && lock.unlocked_at == Some(broker));
         (lock.refused, lock.refused_alone, lock.unbroken) = (None, None, true);
         self.taking.locked(now.stamp());
     }

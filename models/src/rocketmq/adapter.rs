@@ -130,6 +130,11 @@ pub enum Feature {
     RoutePollTimer,
     HeartbeatTimer,
     CommitTimer,
+    /// A message's `flag`. Without it, send 0.
+    Flag,
+    /// With no `from`, it gets what a new queue already holds, since it lets the broker answer 0 for a missing offset.
+    /// Without it, the harness sends `from` as `first` unless the scenario says otherwise.
+    ZeroIfNotFound,
 }
 
 /// How the adapter hands the options of `start` to its library.

@@ -129,7 +129,7 @@ impl Driver {
         let process = self.consumers.get_mut(&node).and_then(|consumer| consumer.process.as_mut());
         let Some((process, name_server)) = process.zip(address_of(NAME_SERVER)) else { return };
         let name_server = sim.address_for(node, name_server).to_smolstr();
-        let start = process.settings.start(node, name_server, hello.has(Feature::Batch));
+        let start = process.settings.start(node, name_server, &hello);
         process.lacks = Arc::new(hello.lacks);
         if !process.require(sim, process.settings.needs()) {
             return;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lockstride_models::rocketmq::Name;
-use lockstride_models::rocketmq::adapter::{Feature, Listener, Start, StartPolicy, Timer, Way};
+use lockstride_models::rocketmq::adapter::{Feature, Hello, Listener, Start, StartPolicy, Timer, Way};
 use lockstride_models::{NodeName, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -80,7 +80,7 @@ impl Settings {
         optional.into_iter().flatten().chain(self.timers.keys().map(|timer| timer.feature()))
     }
 
-    pub(super) fn start(&self, node: NodeName, name_server: Name, has_batch: bool) -> Start {
+    pub(super) fn start(&self, node: NodeName, name_server: Name, hello: &Hello) -> Start {
         let millis = |time: Time| time.as_millis() as u32;
         Start {
             name_server,
@@ -90,11 +90,11 @@ impl Settings {
             expression: self.tags.clone().unwrap_or(tags::ALL.into()),
             listener: self.listener.unwrap_or_default(),
             way: self.way,
-            from: self.from,
+            from: self.from.or((!hello.has(Feature::ZeroIfNotFound)).then_some(StartPolicy::First)),
             budget: self.budget,
             orderly_budget: self.orderly_budget,
             suspend_ms: self.suspend.map(millis),
-            batch: self.batch.or(Some(1)).filter(|_| has_batch),
+            batch: self.batch.or(Some(1)).filter(|_| hello.has(Feature::Batch)),
             auto_commit: self.auto_commit,
             await_termination_ms: self.await_termination.map(millis),
             timers_ms: self.timers.iter().map(|(timer, period)| (*timer, millis(*period))).collect(),

@@ -56,6 +56,19 @@ pub struct Program {
     pub address: Option<Ipv4Addr>,
 }
 
+impl Program {
+    /// The guest's own limit on clock readings in one turn, from its environment.
+    pub(super) fn clock_reads(&self) -> Result<Option<u64>, Error> {
+        const VARIABLE: &str = "LOCKSTRIDE_CLOCK_READS";
+        let Some((_, value)) = self.env.iter().find(|(name, _)| name == VARIABLE) else { return Ok(None) };
+        let reads = value.to_str().and_then(|text| text.parse().ok()).filter(|reads| (2..=1000).contains(reads));
+        reads.map(Some).ok_or_else(|| Error::Spawn {
+            program: self.command.first().cloned().unwrap_or_default(),
+            source: io::Error::other(format!("{VARIABLE} must be a number from 2 to 1000")),
+        })
+    }
+}
+
 /// A spawned program with all of its descendants. Guests are numbered from 0 in the order of their start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GuestId(pub usize);

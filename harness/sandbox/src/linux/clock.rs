@@ -121,6 +121,11 @@ impl Clock {
         self.open_horizon(0);
     }
 
+    /// Sets how many more readings pass before an overdraft, and gives the number that it replaces.
+    pub fn allow_reads(&self, reads: u64) -> u64 {
+        self.page[slot::READS_LEFT].swap(reads, Relaxed)
+    }
+
     /// Counts a reading that did not go through the stub; true if it is one too many.
     pub fn count_read(&self) -> bool {
         self.page[slot::READS_LEFT].fetch_sub(1, Relaxed) as i64 <= 1

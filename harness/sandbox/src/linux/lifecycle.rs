@@ -23,6 +23,8 @@ pub struct Guest {
     pub listener: Option<OwnedFd>,
     pub address: Option<Ipv4Addr>,
     pub paused: bool,
+    /// How often it may read the clock in one turn, if it has a limit of its own.
+    pub clock_reads: Option<u64>,
 }
 
 pub struct Process {

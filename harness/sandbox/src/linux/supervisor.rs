@@ -163,12 +163,12 @@ impl Supervisor {
         let files = shared.filter_map(|(fd, _)| us.stat_descriptor(fd));
         self.outside_files.extend(files.map(|file| (file.st_dev, file.st_ino)));
 
-        let address = program.address;
+        let (address, clock_reads) = (program.address, program.clock_reads()?);
         let filter = filter::build(self.level == Level::Full, self.config.virtual_file_times, hide_root);
         let (root, listener) = launch::launch(program, &filter, self.level == Level::Full)?;
         listener.iter().for_each(sys::prefer_direct_switches);
         let guest = GuestId(self.guests.len());
-        self.guests.push(Guest { root: Some(root), listener, address, paused: false });
+        self.guests.push(Guest { root: Some(root), listener, address, paused: false, clock_reads });
         self.add_process(root, guest);
 
         let stop = self.await_stop(root).ok_or(io::ErrorKind::Interrupted).doing("follow a guest into its program");

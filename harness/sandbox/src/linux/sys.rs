@@ -1,4 +1,4 @@
-//! All of the workspace's unsafe code: the few calls for which `nix` and `rustix` have no safe form.
+//! The few calls for which `nix` and `rustix` have no safe form.
 #![allow(unsafe_code)]
 
 use super::clock::{self, entry, slot};

@@ -41,8 +41,13 @@ impl Supervisor {
             Some(answer) => {
                 self.changes += 1;
                 self.running = Some(tid);
+                let own_limit = self.threads.get(&tid).and_then(|thread| self.guests[thread.guest.0].clock_reads);
+                let left_for_others = own_limit.map(|reads| self.clock.allow_reads(reads));
                 self.release(tid, answer);
                 let followed = self.follow_running();
+                if let Some(reads) = left_for_others {
+                    self.clock.allow_reads(reads);
+                }
                 let thread = self.threads.get_mut(&tid);
                 self.signals_in_flight |= thread.is_none_or(|thread| std::mem::take(&mut thread.offered_signal));
                 followed

@@ -2,7 +2,9 @@
 
 use std::error::Error;
 use std::net::SocketAddrV4;
-use std::process::{Command, Stdio};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 
 use memchr::memmem;
@@ -64,10 +66,13 @@ async fn talk(address: SocketAddrV4, send: &str, expect: &str) -> Verdict {
 
 fn release_shared_memory(database: Database) -> Verdict {
     const LINE_OF_KEY_AND_ID: usize = 6;
-    let lock_file = std::fs::read_to_string(database.home().join("postmaster.pid"))?;
+    let path = database.home().join("postmaster.pid");
+    let lock_file = std::fs::read_to_string(&path)?;
     let id = lock_file.lines().nth(LINE_OF_KEY_AND_ID).and_then(|line| line.split_whitespace().nth(1));
     let id: u32 = id.ok_or("postmaster.pid names no shared memory")?.parse()?;
     let mut ipcrm = Command::new("ipcrm");
-    ipcrm.args(["-m", &id.to_string()]).stdin(Stdio::null()).stdout(Stdio::null());
-    ipcrm.status().map(drop).map_err(|error| format!("cannot run ipcrm: {error}").into())
+    // In a container, not even root may remove another user's segment.
+    ipcrm.args(["-m", &id.to_string()]).uid(path.metadata()?.uid());
+    let output = ipcrm.output().map_err(|error| format!("cannot run ipcrm: {error}"))?;
+    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
 }

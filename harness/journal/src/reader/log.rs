@@ -51,7 +51,9 @@ impl fmt::Display for Notice {
         f.write_str(match self {
             Notice::TornTail => "the last frame of this open recording may be torn, and is left out (JO-31)",
             Notice::UnfinishedMessage => "the last message lacks its final fragment, and is left out",
-            Notice::NoFurtherFile => "this open recording ends where its files do, which a partial copy would explain",
+            Notice::NoFurtherFile => {
+                "this open recording ends where its files did: it is still growing, or was copied in part"
+            }
             Notice::UnknownChecksum => "its checksums are neither CRC-32 nor CRC-32C, and are not verified",
             Notice::MarkedInvalid => "the catalog marks this recording as invalid, so it is not read",
             Notice::PurgedMeanwhile => "this part was purged or truncated while it was being read",

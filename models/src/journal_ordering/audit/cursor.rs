@@ -71,7 +71,7 @@ impl TradeMark {
     }
 }
 
-/// A stretch of a recording with no damage in it.
+/// A recording from its first entry to its last.
 #[derive(Clone, Debug)]
 pub(super) struct Span {
     pub origin: Origin,
@@ -80,6 +80,14 @@ pub(super) struct Span {
     pub trades: Option<(TradeMark, TradeMark)>,
     /// Where it lies among the merged entries of all nodes.
     pub merged: std::ops::Range<u64>,
+}
+
+impl Span {
+    pub fn extend(&mut self, rest: Span) {
+        let both = self.trades.zip(rest.trades).map(|((first, _), (_, last))| (first, last));
+        self.trades = both.or(self.trades).or(rest.trades);
+        (self.last, self.merged.end) = (rest.last, rest.merged.end);
+    }
 }
 
 pub(super) struct Cursor<R> {
@@ -93,8 +101,10 @@ pub(super) struct Cursor<R> {
     pub guides: bool,
     pub merged_from: u64,
     pub unjudged: Unjudged,
-    /// The `egressSeq` after which damage begins, for each place.
-    pub damage_after: Vec<i64>,
+    /// The `egressSeq` after which its first and its last damage begin.
+    pub damage_after: Option<(i64, i64)>,
+    /// What has been read, up to the last damage or the end.
+    pub span: Option<Span>,
     first: Head,
     first_trade: Option<TradeMark>,
     pub last_trade: TradeMark,
@@ -104,7 +114,7 @@ pub(super) struct Cursor<R> {
     repeats_until: Option<i64>,
     entries: u64,
     trades: u64,
-    spans: u64,
+    stretches: u64,
 }
 
 impl<R: Recording> Cursor<R> {
@@ -119,7 +129,8 @@ impl<R: Recording> Cursor<R> {
             guides: false,
             merged_from: 0,
             unjudged: Unjudged::default(),
-            damage_after: vec![],
+            damage_after: None,
+            span: None,
             first: head,
             first_trade: None,
             last_trade: TradeMark { id: 0, position: 0, egress_seq: 0 },
@@ -128,12 +139,12 @@ impl<R: Recording> Cursor<R> {
             repeats_until: None,
             entries: 0,
             trades: 0,
-            spans: 0,
+            stretches: 0,
         }
     }
 
-    /// Goes to the first entry of the next span. False at the end of the recording.
-    pub fn begin_span(&mut self, flaws: &mut Flaws) -> bool {
+    /// Goes to the first entry of the next stretch without damage. False at the end of the recording.
+    pub fn begin_stretch(&mut self, flaws: &mut Flaws) -> bool {
         (self.first_trade, self.repeats_until) = (None, None);
         loop {
             match self.read(true, flaws) {
@@ -143,11 +154,11 @@ impl<R: Recording> Cursor<R> {
             }
         }
         self.first = self.head;
-        self.spans += 1;
+        self.stretches += 1;
         true
     }
 
-    /// Goes to the span's next entry. If it has none, `head` stays on its last.
+    /// Goes to the stretch's next entry. If it has none, `head` stays on its last.
     pub fn advance(&mut self, flaws: &mut Flaws) -> Next {
         self.read(false, flaws)
     }
@@ -215,9 +226,8 @@ impl<R: Recording> Cursor<R> {
 
     #[cold]
     fn damaged(&mut self) -> Next {
-        if self.damage_after.last() != Some(&self.head.egress_seq) {
-            self.damage_after.push(self.head.egress_seq);
-        }
+        let egress_seq = self.head.egress_seq;
+        self.damage_after.get_or_insert((egress_seq, egress_seq)).1 = egress_seq;
         Next::Damage
     }
 
@@ -301,19 +311,23 @@ impl<R: Recording> Cursor<R> {
         flaws.broke(JO_6, shape, || at(expected()).against(self.origin.at(before.position)));
     }
 
-    /// The span that has just ended.
-    pub fn span(&self, merged_to: u64) -> Span {
+    /// Adds the stretch that has just ended to `span`.
+    pub fn end_stretch(&mut self, merged_to: u64) {
         let mark = |Head { position, egress_seq, timestamp, .. }| Mark {
             place: self.origin.at(position),
             egress_seq,
             timestamp,
         };
-        Span {
+        let stretch = Span {
             origin: self.origin,
             first: mark(self.first),
             last: mark(self.head),
             trades: self.first_trade.map(|first| (first, self.last_trade)),
             merged: self.merged_from..merged_to,
+        };
+        match &mut self.span {
+            Some(span) => span.extend(stretch),
+            none => *none = Some(stretch),
         }
     }
 
@@ -321,8 +335,8 @@ impl<R: Recording> Cursor<R> {
     pub fn close(&mut self, flaws: &mut Flaws) {
         self.unjudged.foreign_tail = self.unjudged.foreign - self.foreign_at_last_entry;
         flaws.checked(JO_1, self.entries - self.unjudged.extended);
-        flaws.checked(JO_5, self.entries - self.spans);
-        flaws.checked(JO_6, self.trades.saturating_sub(self.spans));
+        flaws.checked(JO_5, self.entries - self.stretches);
+        flaws.checked(JO_6, self.trades.saturating_sub(self.stretches));
     }
 }
 

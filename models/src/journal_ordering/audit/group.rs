@@ -20,7 +20,7 @@ pub(super) struct Piece {
     pub origin: Origin,
     pub node: usize,
     pub records: Vec<Record>,
-    /// Its span begins here, so the group may have earlier entries.
+    /// Its recording begins or resumes here, so the group may have earlier entries.
     pub opens: bool,
     pub then: Next,
     /// Of the entry after it, unless it closes.
@@ -40,7 +40,7 @@ impl Record {
 }
 
 impl Piece {
-    /// Its span ends here, so the group may have later entries.
+    /// Its recording ends or breaks off here, so the group may have later entries.
     pub fn closes(&self) -> bool {
         self.then != Next::Message
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cursor::{Cursor, Span};
+use super::cursor::Cursor;
 use super::digest::Digest;
 use super::group::{self, Piece, Record};
 use super::orders::Orders;
@@ -58,7 +58,7 @@ impl<R: Recording> Merge<R> {
     }
 
     fn enqueue(&mut self, mut cursor: Cursor<R>) {
-        if cursor.begin_span(&mut self.flaws) {
+        if cursor.begin_stretch(&mut self.flaws) {
             self.waiting.insert((cursor.head.egress_seq, cursor.ordinal), cursor);
         } else {
             self.close(cursor);
@@ -67,12 +67,11 @@ impl<R: Recording> Merge<R> {
 
     fn close(&mut self, mut cursor: Cursor<R>) {
         cursor.close(&mut self.flaws);
-        self.nodes[cursor.node].history.add_recording(cursor.origin, cursor.unjudged, cursor.damage_after);
+        self.nodes[cursor.node].history.add_recording(cursor.origin, cursor.span, cursor.unjudged, cursor.damage_after);
     }
 
-    fn end_span(&mut self, mut cursor: Cursor<R>, how: Next, merged_to: u64) {
-        let span: Span = cursor.span(merged_to);
-        self.nodes[cursor.node].history.spans.push(span);
+    fn end_stretch(&mut self, mut cursor: Cursor<R>, how: Next, merged_to: u64) {
+        cursor.end_stretch(merged_to);
         cursor.guides = false;
         if how == Next::End { self.close(cursor) } else { self.enqueue(cursor) }
     }
@@ -87,7 +86,7 @@ impl<R: Recording> Merge<R> {
         guided.into_iter().filter(|guided| *guided).count()
     }
 
-    /// Takes entries until a span ends, which gives true, or until recordings differ or another is due to join.
+    /// Takes entries until a recording ends or breaks off, which gives true, or until recordings differ or another is due to join.
     fn go_in_step(&mut self) -> bool {
         let all_nodes = self.appoint_guides() == self.nodes.len();
         let due = self.waiting.first_key_value().map(|((egress_seq, _), _)| *egress_seq);
@@ -128,7 +127,7 @@ impl<R: Recording> Merge<R> {
         self.shared.extend(Shared { entries: if all_nodes { taken } else { 0 }, first_egress_seq, last_egress_seq });
         for &(index, how) in ended.iter().rev() {
             let cursor = self.active.remove(index);
-            self.end_span(cursor, how, self.merged);
+            self.end_stretch(cursor, how, self.merged);
         }
         !ended.is_empty()
     }
@@ -157,7 +156,7 @@ impl<R: Recording> Merge<R> {
             }
             match piece.then {
                 Next::Message => self.active.push(cursor),
-                how => self.end_span(cursor, how, start + piece.end().min(length) as u64),
+                how => self.end_stretch(cursor, how, start + piece.end().min(length) as u64),
             }
         }
     }

@@ -41,7 +41,7 @@ impl Part {
         Some(self)
     }
 
-    /// Whether each recording is one span of ordinary entries. What is found about an order stands by itself.
+    /// Whether each recording holds ordinary entries alone. What is found about an order stands by itself.
     fn is_plain(&self) -> bool {
         let plain =
             |Node { history, .. }: &Node| history.is_undamaged() && history.summary.unjudged == Unjudged::default();
@@ -84,8 +84,7 @@ impl Node {
             }
             flaws.checked(JO_5, 1);
             flaws.checked(JO_6, trades.is_some().into());
-            span.trades = trades.map(|((first, _), (_, last))| (first, last)).or(span.trades).or(rest.trades);
-            (span.last, span.merged.end) = (rest.last, rest.merged.end);
+            span.extend(rest);
         }
         Some(())
     }

@@ -36,14 +36,23 @@ impl History {
         }
     }
 
-    pub fn add_recording(&mut self, origin: Origin, more: Unjudged, damage_after: Vec<i64>) {
+    pub fn add_recording(
+        &mut self,
+        origin: Origin,
+        span: Option<Span>,
+        more: Unjudged,
+        damage_after: Option<(i64, i64)>,
+    ) {
+        self.spans.extend(span);
         let unjudged = &mut self.summary.unjudged;
         unjudged.foreign += more.foreign;
         unjudged.extended += more.extended;
         let firsts = unjudged.first_foreign.into_iter().chain(more.first_foreign);
         unjudged.first_foreign = firsts.min_by_key(|(place, _)| *place);
         self.foreign_tails.extend((more.foreign_tail > 0).then_some((origin.recording, more.foreign_tail)));
-        self.damage.extend(damage_after.into_iter().map(|egress_seq| (origin.recording, egress_seq)));
+        self.damage.extend(
+            damage_after.into_iter().flat_map(<[i64; 2]>::from).map(|egress_seq| (origin.recording, egress_seq)),
+        );
     }
 
     pub fn is_undamaged(&self) -> bool {
@@ -92,8 +101,7 @@ impl History {
     fn damaged_between(&self, earlier: Option<&Span>, later: &Span) -> bool {
         let from = earlier.map_or((i64::MIN, i64::MIN), |span| (span.origin.recording, span.last.egress_seq));
         let next = self.damage.get(self.damage.partition_point(|damage| *damage < from));
-        earlier.is_some_and(|span| span.origin.recording == later.origin.recording)
-            || next.is_some_and(|damage| *damage < (later.origin.recording, later.first.egress_seq))
+        next.is_some_and(|damage| *damage < (later.origin.recording, later.first.egress_seq))
     }
 
     fn summarise(mut self, blind_seams: u64, merged: u64) -> NodeSummary {
@@ -168,8 +176,7 @@ pub(super) fn judge(mut histories: Vec<History>, merged: u64, flaws: &mut Flaws)
     }
     let cuts = cuts(&histories);
     let summarise = |history: History| {
-        let seams = history.spans.windows(2).filter(|pair| pair[0].origin.recording != pair[1].origin.recording);
-        let blind = seams.filter(|pair| cuts.binary_search(&pair[1].merged.start).is_ok()).count();
+        let blind = history.spans.iter().skip(1).filter(|span| cuts.binary_search(&span.merged.start).is_ok()).count();
         history.summarise(blind as u64, merged)
     };
     histories.into_iter().map(summarise).collect()

@@ -43,7 +43,7 @@ impl Suite for UniqueKeys {
             // A user's own code is a real target with no programs.
             Subject::Real(programs) if !programs.is_empty() => {
                 let outcome = lockstride_engine::simulate::<Real>(case, subject, setting, host);
-                real::excuse_lack_of_database(outcome, programs)
+                real::excuse(outcome, programs)
             }
             _ => lockstride_engine::simulate::<Simulated>(case, subject, setting, host),
         }

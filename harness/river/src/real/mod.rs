@@ -2,6 +2,7 @@
 
 mod client;
 mod descriptor;
+mod excuses;
 mod observer;
 mod operator;
 mod protocol;
@@ -11,7 +12,7 @@ mod schema;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use lockstride_engine::{Ending, Input, Label, Outcome, Programs, Protocol, Subject};
+use lockstride_engine::{Input, Label, Programs, Protocol, Subject};
 use lockstride_models::unique_keys::{Call, Chore, Note, Replication, STANDBY, Topology};
 use lockstride_models::wire::Message;
 use lockstride_models::{Misconduct, NodeName, Time};
@@ -19,6 +20,7 @@ use lockstride_servers::{Heard, Layout, Product, Servers, Splitter, Standby};
 
 use self::client::Client;
 pub use self::descriptor::read_descriptor;
+pub use self::excuses::excuse;
 use self::observer::Observer;
 use self::operator::Operator;
 pub use self::protocol::adapter_protocol;
@@ -47,16 +49,6 @@ pub fn database_notice() -> Option<String> {
 /// Whether the adapter may connect as it starts, even if it is only to compute keys.
 fn expects_database(programs: &Programs) -> bool {
     programs.values().any(|program| program.env.contains_key(descriptor::DATABASE_KIND))
-}
-
-/// Makes a skip of a run in which an adapter did not get going, if it may have wanted a database that we could not give.
-pub fn excuse_lack_of_database(outcome: Outcome, programs: &Programs) -> Outcome {
-    let is_stillborn =
-        outcome.history.line(1).is_none() && matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..));
-    match (is_stillborn && expects_database(programs)).then(missing_for_database).flatten() {
-        Some(missing) => Outcome::not_run(Ending::Skipped(missing)),
-        None => outcome,
-    }
 }
 
 pub struct Postgres;

@@ -110,3 +110,14 @@ fn nodes_that_get_no_orders_do_not_pass() {
     let ending = run(&short_case("1s", json!([])), programs, &Setting::default()).ending;
     assert!(matches!(&ending, Ending::Harness(why) if why.contains("would prove nothing")), "{ending:?}");
 }
+
+#[test]
+fn overlapping_pauses_that_aeron_cannot_outlive_are_not_held_against_it() {
+    let lack = |second: &str| {
+        let pause = |at| json!({"at": at, "do": "pause", "node": "n1", "for": "6s"});
+        let case = short_case("20s", json!([pause("1s"), pause(second)]));
+        lockstride::aeron::lacks(&case, &Subject::Real(Arc::default()), &Setting::default(), true)
+    };
+    assert!(lack("5s").is_some_and(|lack| lack.contains("more than 8 s")));
+    assert_eq!(lack("8s"), None);
+}

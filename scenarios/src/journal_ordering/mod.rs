@@ -43,7 +43,7 @@ impl Suite for JournalOrdering {
 
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
         if let Some(lack) = lockstride_aeron::lacks(case, subject, setting, host.has_private_network()) {
-            return Outcome::not_run(Ending::Unsupported(lack));
+            return Outcome::not_run(Ending::Unsupported(lack.into()));
         }
         let worlds = [simulate::<WriterWorld>, simulate::<ReaderWorld>, simulate::<ConsumerWorld>];
         by_role(case, worlds)(case, subject, setting, host)

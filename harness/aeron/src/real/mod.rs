@@ -1,19 +1,20 @@
 //! Drives the programs of a real target.
 
 mod cluster;
+mod limits;
 mod methods;
 mod own_cluster;
 mod reader;
 pub mod source;
 
 use lockstride_engine::rpc::Message;
-use lockstride_engine::{Case, Launch, Program, Programs, Setting, Step, Subject};
+use lockstride_engine::{Launch, Program, Programs};
 use lockstride_models::journal_ordering::history::{LOAD, NODES};
-use lockstride_models::journal_ordering::{JO_1, JO_2};
 use lockstride_models::{Misconduct, NodeName, Time};
 use serde_json::json;
 
 pub use self::cluster::RealCluster;
+pub use self::limits::lacks;
 pub use self::methods::adapter_protocol;
 pub use self::own_cluster::OwnCluster;
 pub use self::reader::RealReader;
@@ -26,9 +27,6 @@ pub const PATIENCE: Time = Time::secs(30);
 const JOURNAL_PORT: u16 = 9010;
 /// Aeron takes the mark files of a dead process for live ones for 10 s, and does not start until then.
 const SHORTEST_DOWNTIME: Time = Time::secs(11);
-/// After 10 s without a sign of life, Aeron's clients and driver give each other up for good.
-const LONGEST_STANDSTILL: Time = Time::secs(8);
-const FAULTS: [&str; 4] = ["crash", "restart", "pause", "partition"];
 
 /// A target with a single program may give it as `[run]`.
 pub fn sole<'a>(programs: &'a Programs, name: &str) -> Option<&'a Program> {
@@ -107,41 +105,4 @@ impl Processes {
             _ => {}
         }
     }
-}
-
-/// Why `case` cannot be run on a real target. It spares the start of programs that could not finish it.
-pub fn lacks(case: &Case, subject: &Subject, setting: &Setting, has_private_network: bool) -> Option<String> {
-    let Subject::Real(programs) = subject else { return None };
-    let is_writer = case.role == JO_1.role;
-    if !is_writer && case.role != JO_2.role {
-        return None;
-    }
-    if !has_private_network {
-        return Some(
-            "Aeron gets fixed addresses and ports, so it needs the full sandbox (see `lockstride doctor`)".into(),
-        );
-    }
-    let has_own_engine = is_writer && !programs.contains_key(cluster::NODE);
-    let lack = |step: &Step| {
-        let text = |key: &str| step.fields.get(key).and_then(|value| value.as_str());
-        let kind = text("with").unwrap_or(&step.action);
-        let length = step.fields.get("for").and_then(|length| serde_json::from_value(length.clone()).ok());
-        let length = length.unwrap_or(Time::NEVER).min(case.duration.max(step.at) - step.at);
-        Some(match step.action.as_str() {
-            _ if step.is_fault() && !FAULTS.contains(&kind) => {
-                "real Aeron takes only crash, restart, pause and partition"
-            }
-            _ if kind == "partition" && setting.real_time => "a partition of UDP needs virtual time",
-            _ if ["pause", "stall-archive"].contains(&kind) && length > LONGEST_STANDSTILL => {
-                "real Aeron does not outlive a pause or a stall of more than 8 s"
-            }
-            "purge" => "a real node's retention cannot be started from outside",
-            "strike" if has_own_engine => "only Lockstride's engine tells which node leads",
-            "snapshot" | "stall-archive" | "reconnect" if has_own_engine => {
-                "only Lockstride's engine takes orders to snapshot, stall or reconnect"
-            }
-            _ => return None,
-        })
-    };
-    case.steps.iter().find_map(lack).map(String::from)
 }

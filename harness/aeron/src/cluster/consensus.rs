@@ -135,9 +135,9 @@ impl Consensus {
             }
             (Frame::Appended { length, fitted: false, .. }, Role::Leader { sent }) => sent[peer] = *length,
             (Frame::Appended { length, .. }, Role::Leader { .. }) => {
-                if self.end_of(*length).0 == self.term {
-                    self.committed = self.committed.max(*length);
-                }
+                // An entry of an earlier term is committed only by a later one of ours.
+                let is_ours = self.end_of(*length).0 == self.term;
+                self.committed = self.committed.max(if is_ours { *length } else { 0 });
             }
             _ => {}
         }

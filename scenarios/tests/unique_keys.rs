@@ -63,17 +63,35 @@ fn a_wrong_key_is_narrowed_to_one_step_that_names_the_job() {
     insta::assert_snapshot!(text);
 }
 
-#[test]
-fn a_users_key_function_is_judged_in_process() {
-    struct ForgetsQueue;
-    impl Hasher for ForgetsQueue {
-        fn key(&self, job: &Job, now: Moment) -> Result<KeyAnswer, String> {
-            let unique = Job { queue: None, ..job.clone() }.unique(now).map_err(|refusal| refusal.to_string())?;
-            let (key, mask) = unique.map(|unique| (unique.key(), unique.mask)).unzip();
-            Ok(KeyAnswer { key, mask, preimage: None })
+/// Each of its faults is on the way from some other's job to the simplest job.
+struct FiveFaults;
+
+impl Hasher for FiveFaults {
+    fn key(&self, job: &Job, now: Moment) -> Result<KeyAnswer, String> {
+        let mut job = job.clone();
+        if job.by_state.as_ref().is_some_and(Vec::is_empty) {
+            return Err("no states".into());
         }
+        job.by_queue |= !job.has_options();
+        job.queue = None;
+        job.scheduled_at = None;
+        job.args = job.args.map(|args| args.replace("1.0", "1"));
+        let unique = job.unique(now).map_err(|refusal| refusal.to_string())?;
+        let (key, mask) = unique.map(|unique| (unique.key(), unique.mask)).unzip();
+        Ok(KeyAnswer { key, mask, preimage: None })
     }
-    let outcome = in_process(ForgetsQueue).play(&UniqueKeys, &case("generated-keys"), &Setting::default());
-    let broken: Vec<_> = outcome.ledger.violations.iter().map(|seen| (seen.rule.id, seen.shape.as_str())).collect();
-    assert_eq!(broken, [("UK-1", "wrong key for `by_queue`")]);
+}
+
+#[test]
+fn no_fault_in_a_users_key_function_hides_another() {
+    let outcome = in_process(FiveFaults).play(&UniqueKeys, &case("generated-keys"), &Setting::default());
+    let broken: BTreeSet<_> = outcome.ledger.violations.iter().map(|seen| (seen.rule.id, &seen.shape[..])).collect();
+    let expected = [
+        ("UK-1", "wrong key for `by_queue`"),
+        ("UK-3", "a key or states for a job with no unique option"),
+        ("UK-5", "wrong key for a number with a sign, fraction or exponent"),
+        ("UK-12", "wrong key for a period with `scheduled_at`"),
+        ("UK-14", "refuses an empty `by_state`"),
+    ];
+    assert_eq!(broken, expected.into());
 }

@@ -6,8 +6,9 @@ use lockstride_models::Time;
 use lockstride_models::unique_keys::key::{Features, Question, WallClock};
 use lockstride_models::unique_keys::*;
 
+use super::diagnosis::Diagnosis;
 use super::errand::{Answered, Errand};
-use super::examination::{Explained, flaws_of_insert};
+use super::examination::flaws_of_insert;
 
 #[derive(Default)]
 pub struct Client {
@@ -20,7 +21,7 @@ pub struct Client {
     pub last: Option<Answered>,
     pub in_transaction: bool,
     is_scheduling: bool,
-    pub explained: Explained,
+    pub diagnosis: Diagnosis,
     /// Jobs whose inserts looked wrong, to be tried on their own when the case is over.
     pub suspects: BTreeMap<Features, Job>,
 }
@@ -56,8 +57,10 @@ impl Client {
         }
         let answered = Answered { call, reply, clock: wall.between(began, now) };
         if let Call::Insert { tickets, .. } = &answered.call {
-            let flawed =
-                tickets.iter().zip(flaws_of_insert(&answered, abilities)).filter(|(_, flaws)| !flaws.is_empty());
+            let flawed = tickets
+                .iter()
+                .zip(flaws_of_insert(&answered, abilities))
+                .filter(|(_, flaws)| flaws.iter().flatten().count() > 0);
             for (Ticket { job, .. }, _) in flawed {
                 let features = Features::of(&Question { route: Route::Insert, job, clock: answered.clock });
                 self.suspects.entry(features).or_insert_with(|| job.clone());

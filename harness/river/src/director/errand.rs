@@ -7,7 +7,7 @@ use lockstride_models::unique_keys::{Abilities, Call, Chore, Job, Moment, Note, 
 use lockstride_models::{Fault, NodeName, Requests, Time};
 use smol_str::format_smolstr;
 
-use super::examination::Explained;
+use super::diagnosis::Diagnosis;
 
 /// More than the failures that UK-34 allows.
 const MOST_TRIES: u32 = 12;
@@ -40,7 +40,7 @@ pub struct Context<'a> {
     pub abilities: &'a Abilities,
     /// The last move, if it was a call that was answered.
     pub last: Option<Answered>,
-    pub explained: &'a mut Explained,
+    pub diagnosis: &'a mut Diagnosis,
     pub stream: &'a mut Stream,
     pub rows: usize,
     pub is_healed: bool,

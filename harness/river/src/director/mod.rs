@@ -1,6 +1,7 @@
 //! Plays a case on a stage, and writes down all that happens.
 
 mod client;
+mod diagnosis;
 mod errand;
 mod examination;
 mod ops;
@@ -244,7 +245,7 @@ impl<S: Stage> Director<S> {
                 client: name,
                 abilities: client.abilities.as_ref()?,
                 last: client.last.take(),
-                explained: &mut client.explained,
+                diagnosis: &mut client.diagnosis,
                 stream: &mut self.stream,
                 rows: self.watch.rows.len(),
                 is_healed: self.phase != Phase::Playing,

@@ -34,7 +34,9 @@ fn weight(probe: &Probe, route: Route) -> (usize, String) {
         _ => 8,
     };
     let args = Some(probe.job.encoded_args().into());
-    let text = format!("{} {}", Job { args, message: SmolStr::default(), ..probe.job.clone() }, probe.now);
+    // An insert reads the real clock, so there is none to make simpler.
+    let now = if route == Route::Key { probe.now } else { Moment::default() };
+    let text = format!("{} {now}", Job { args, message: SmolStr::default(), ..probe.job.clone() });
     (text.len() + features.iter().map(cost).sum::<usize>(), text)
 }
 
@@ -45,9 +47,10 @@ fn changed(job: &Job, change: impl FnOnce(&mut Job)) -> Job {
 }
 
 fn with_fewer_options(job: &Job) -> Vec<Job> {
-    let changes: [fn(&mut Job); 15] = [
+    let changes: [fn(&mut Job); 16] = [
         |job| *job = Job { by_args: true, args: Some("{}".into()), ..Job::default() },
         |job| *job = Job { by_args: true, ..Job::default() },
+        |job| (job.by_args, job.by_queue, job.by_period, job.args) = (true, false, Time::ZERO, Some("{}".into())),
         |job| job.kind = None,
         |job| job.message = SmolStr::default(),
         |job| job.queue = None,
@@ -124,6 +127,10 @@ fn with_simpler_args(job: &Job) -> Vec<Job> {
             job.paths.iter().map(|path| path.iter().map(rename).collect()).collect(),
         ));
     }
+    for depth in 1..job.paths.iter().map(Vec::len).max().unwrap_or_default().min(FEW) {
+        let cut = job.paths.iter().map(|path| path.iter().take(depth).cloned().collect());
+        pairs.push((pruned(&args, depth), cut.collect()));
+    }
     for (place, path) in job.paths.iter().enumerate().filter(|_| job.paths.len() <= FEW) {
         let short = path.split_last().map_or(vec![], |(_, parents)| parents.to_vec());
         pairs.push((args.clone(), replaced(&job.paths, place, short)));
@@ -190,6 +197,17 @@ fn smaller(json: &Json) -> Vec<Json> {
         }
     }
     all
+}
+
+/// With 0 for each object below this depth.
+fn pruned(json: &Json, depth: usize) -> Json {
+    match json {
+        Json::Object(_) if depth == 0 => Json::Word("0".into()),
+        Json::Object(members) => {
+            Json::Object(members.iter().map(|(name, value)| (name.clone(), pruned(value, depth - 1))).collect())
+        }
+        other => other.clone(),
+    }
 }
 
 fn replaced<T: Clone>(items: &[T], place: usize, item: T) -> Vec<T> {

@@ -65,9 +65,9 @@ impl Keys {
         ledger.reach((route, features.0.first(), &flaws));
         let mut kept: Vec<&Rule> = vec![];
         match (question.expected(), answer) {
-            (Err(refusal), Err(_)) => kept.push(refusal_rule(&refusal).0),
+            (Err(refusal), Err(_)) => kept.push(refusal.feature().rule()),
             (Ok(unique), Ok(_)) => {
-                if !flaws.contains(&Flaw::Key) {
+                if !flaws.contains(&Flaw::Key) && !flaws.contains(&Flaw::Unique) {
                     kept.extend(features.0.iter().map(|feature| feature.rule()));
                 }
                 kept.extend((unique.is_some() && !flaws.contains(&Flaw::Mask)).then_some(UK_14));
@@ -113,7 +113,7 @@ impl Keys {
 
     /// A flaw that could not be narrowed is still a flaw. Its shortest job stands for it.
     pub fn blame_the_rest(&mut self, ledger: &mut Ledger) {
-        for flaw in [Flaw::Key, Flaw::Mask, Flaw::Refused, Flaw::Accepted] {
+        for flaw in [Flaw::Key, Flaw::Mask, Flaw::Unique, Flaw::Refused, Flaw::Accepted] {
             let all = self.wrong.range((flaw, 0)..=(flaw, u64::MAX)).map(|(_, wrong)| wrong);
             if let Some(wrong) = all.min_by_key(|wrong| wrong.probe.job.to_string().len())
                 && self.blamed.insert(flaw)
@@ -121,16 +121,6 @@ impl Keys {
                 wrong.blame(flaw, ledger);
             }
         }
-    }
-}
-
-fn refusal_rule(refusal: &Refusal) -> (&'static Rule, &'static str) {
-    match refusal {
-        Refusal::BadArgs(_) | Refusal::NotAnObject => (UK_8, "args that are no object"),
-        Refusal::UnknownState(_) => (UK_15, "an unknown state"),
-        Refusal::MissingState(_) => (UK_15, "a set without a required state"),
-        Refusal::ShortPeriod => (UK_15, "a period under a second"),
-        Refusal::NothingButNoKind => (UK_15, "`exclude_kind` with nothing else to hash"),
     }
 }
 
@@ -171,15 +161,18 @@ impl Wrong {
         let feature = Features::of(question).0.first().copied().unwrap_or(Feature::Args);
         let (rule, words, is_insert) = (feature.rule(), feature.words(), self.route == Route::Insert);
         let has_no_key = self.answer.as_ref().is_ok_and(|answer| answer.key.is_none());
+        let sqlstate = self.answer.as_ref().err().and_then(|failure| failure.sqlstate.as_deref());
         match (flaw, expected) {
-            (_, Err(refusal)) => {
-                let (rule, words) = refusal_rule(refusal);
-                (rule, format!("accepts {words}"))
-            }
-            (Flaw::Key | Flaw::Mask, Ok(None)) => (UK_3, "a key or states for a job with no unique option".into()),
+            (_, Err(refusal)) => (refusal.feature().rule(), format!("accepts {}", refusal.feature().words())),
+            (Flaw::Unique, _) => (UK_3, "a key or states for a job with no unique option".into()),
             (Flaw::Mask, _) => {
                 let set = if question.job.by_state.is_some() { "a given set" } else { "the default set" };
                 (if is_insert { UK_18 } else { UK_14 }, format!("wrong mask for {set} of states"))
+            }
+            // The client had its key by then, and the database would have none of its statement.
+            (Flaw::Refused, _) if sqlstate.is_some() => (UK_18, format!("fails with {}", sqlstate.unwrap_or_default())),
+            (Flaw::Refused, _) if matches!(feature, Feature::States | Feature::StatesAlone) => {
+                (UK_14, "refuses a valid set of states".into())
             }
             (Flaw::Refused, _) if is_insert && (rule == UK_1 || rule == UK_3) => (UK_18, format!("fails on {words}")),
             (Flaw::Refused, _) => (rule, format!("refuses {words}")),

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Json, Question, Text, YEAR_ONE, as_go_encodes, compact};
+use super::{Json, Question, Refusal, Text, YEAR_ONE, as_go_encodes, compact};
 use crate::unique_keys::*;
 use crate::{Rule, Time};
 
@@ -30,6 +30,11 @@ macro_rules! features {
 }
 
 features! {
+    UnknownState: UK_15, "an unknown state";
+    MissingState: UK_15, "a set without a required state";
+    ShortPeriod: UK_15, "a period under a second";
+    NothingButNoKind: UK_15, "`exclude_kind` with nothing else to hash";
+    EmptyStates: UK_14, "an empty `by_state`";
     Encoding: UK_16, "args that the client has to encode";
     SharedTypes: UK_9, "selected fields in two structs of one type";
     PointerTypes: UK_9, "selected fields behind a pointer";
@@ -86,6 +91,18 @@ features! {
     Args: UK_1, "`by_args`";
 }
 
+impl Refusal {
+    pub fn feature(&self) -> Feature {
+        match self {
+            Refusal::BadArgs(_) | Refusal::NotAnObject => Feature::NotAnObject,
+            Refusal::UnknownState(_) => Feature::UnknownState,
+            Refusal::MissingState(_) => Feature::MissingState,
+            Refusal::ShortPeriod => Feature::ShortPeriod,
+            Refusal::NothingButNoKind => Feature::NothingButNoKind,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Features(pub BTreeSet<Feature>);
 
@@ -94,11 +111,14 @@ impl Features {
         use Feature::*;
         let (mut all, job) = (Features::default(), question.job);
         let hashes_more = job.by_args || job.by_queue || job.has_period();
+        all.0.extend(job.checked_mask().err().map(|refusal| refusal.feature()));
+        all.add(EmptyStates, job.by_state.as_ref().is_some_and(Vec::is_empty));
         all.add(Args, job.by_args);
         all.add(Queue, job.by_queue);
         all.add(DefaultQueue, job.by_queue && job.queue.is_none());
         all.add(NoKind, job.exclude_kind);
-        all.add(if hashes_more { States } else { StatesAlone }, job.by_state.is_some());
+        all.add(States, job.by_state.is_some());
+        all.add(StatesAlone, job.by_state.is_some() && !hashes_more);
         all.add(NoOption, !job.has_options());
         all.add(Extras, job.pending || job.priority.is_some() || job.max_attempts.is_some() || !job.tags.is_empty());
         if job.has_period() {
@@ -155,22 +175,27 @@ impl Features {
         self.add(SeveralMembers, names.len() > 1);
         self.add(SeveralOddMembers, names.len() > 1 && names.iter().any(|name| !name.is_ascii()));
         for (name, value) in members {
-            self.name(name);
+            self.name(&name.decoded);
+            self.spelling(name);
             self.value(value);
         }
     }
 
-    fn name(&mut self, Text { spelled, decoded }: &Text) {
+    fn name(&mut self, decoded: &str) {
         use Feature::*;
         self.add(EmptyName, decoded.is_empty());
         self.add(DottedName, decoded.contains('.'));
         self.add(ColonName, decoded.starts_with(':'));
         self.add(PunctuatedName, decoded.contains(is_path_syntax));
+        self.add(NumericName, decoded.parse::<i64>().is_ok());
+    }
+
+    fn spelling(&mut self, Text { spelled, decoded }: &Text) {
+        use Feature::*;
         self.add(EscapedName, decoded.contains(|c: char| c < ' ' || "\"\\\u{2028}\u{2029}".contains(c)));
         self.add(MarkupName, decoded.contains(['<', '>', '&']));
         self.add(RespelledName, *spelled != Text::plainly(decoded).spelled);
         self.add(UnicodeName, !decoded.is_ascii());
-        self.add(NumericName, decoded.parse::<i64>().is_ok());
     }
 
     fn value(&mut self, value: &Json) {
@@ -221,7 +246,10 @@ impl Features {
             values = members.into_iter().map(|(_, value)| value).collect();
         }
         let Some(value) = values.first() else { return false };
-        for Text { spelled, decoded } in names {
+        // Names and values are written alike with and without paths, so a fault in that explains both.
+        self.add(OneMember, true);
+        for name @ Text { spelled, decoded } in names {
+            self.spelling(name);
             self.add(DottedPath, decoded.contains('.'));
             self.add(ColonPath, decoded.starts_with(':'));
             self.add(PunctuatedPath, decoded.contains(is_path_syntax));

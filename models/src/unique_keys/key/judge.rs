@@ -14,6 +14,8 @@ const MOST_PERIODS: usize = 10_000;
 pub enum Flaw {
     Key,
     Mask,
+    /// A job with no unique option has a key or a mask.
+    Unique,
     /// A valid job is refused.
     Refused,
     /// An invalid one is not.
@@ -63,6 +65,8 @@ impl<'a> Question<'a> {
             (Err(_), Ok(_)) => vec![Flaw::Accepted],
             (Ok(_), Err(failure)) if abilities.may_refuse(self.route, self.job, failure) => return None,
             (Ok(_), Err(_)) => vec![Flaw::Refused],
+            (Ok(None), Ok(KeyAnswer { key: None, mask: None, .. })) => vec![],
+            (Ok(None), Ok(_)) => vec![Flaw::Unique],
             (Ok(expected), Ok(answer)) => {
                 let is_given = |unique: &Option<Unique>| unique.as_ref().map(Unique::key) == answer.key;
                 let key = is_given(&expected) || self.later_periods().any(|unique| is_given(&unique));

@@ -31,7 +31,8 @@ pub(super) fn write(out: &mut String, args: &str) -> Result<(), Refusal> {
     }
     let shared = shared_start(&members);
     members.iter_mut().for_each(|member| member.lead = lead(&member.name.as_bytes()[shared..]));
-    members.sort_by(|a, b| a.lead.cmp(&b.lead).then_with(|| a.name.cmp(&b.name)));
+    members.sort_by_key(|member| member.lead);
+    members.chunk_by_mut(|a, b| a.lead == b.lead).for_each(|tie| tie.sort_by(|a, b| a.name.cmp(&b.name)));
     members.dedup_by(|later, first| later.lead == first.lead && later.name == first.name);
     out.push('{');
     for Member { name, value, .. } in &members {
@@ -45,9 +46,11 @@ pub(super) fn write(out: &mut String, args: &str) -> Result<(), Refusal> {
 /// How many bytes all the names start with.
 fn shared_start(members: &[Member]) -> usize {
     let [first, others @ ..] = members else { return 0 };
-    others.iter().fold(first.name.len(), |shared, other| {
-        first.name.bytes().zip(other.name.bytes()).take(shared).take_while(|(a, b)| a == b).count()
-    })
+    let shared = others.iter().fold(first.name.as_bytes(), |shared, other| match other.name.as_bytes() {
+        name if name.starts_with(shared) => shared,
+        name => &shared[..shared.iter().zip(name).take_while(|(a, b)| a == b).count()],
+    });
+    shared.len()
 }
 
 fn lead(name: &[u8]) -> u64 {

@@ -46,7 +46,7 @@ words! {
     Signal { #[default] Changed = "changed", Completed = "completed", Deleted = "deleted" }
 }
 words! {
-    /// `Put` sets an atom, appends to a journal or delivers to a mailbox.
+    /// `put` sets an atom, appends to a journal or delivers to a mailbox.
     Change { Create = "create", Put = "put", Complete = "complete", Delete = "delete" }
 }
 words! {
@@ -187,13 +187,17 @@ pub enum Item {
 #[serde(tag = "from", rename_all = "kebab-case")]
 pub enum Start {
     Current,
+    /// With `"from": "after"`: after this entry of a journal, or having seen this token of an atom.
     After(Datum),
-    Last { count: u32 },
+    Last {
+        count: u32,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "do", rename_all = "kebab-case")]
 pub enum Command {
+    /// Registers a handler. Registrations with the same `handler` share one object.
     Listen {
         registration: Id,
         handler: Id,
@@ -212,6 +216,7 @@ pub enum Command {
     },
     /// A plain client of the server begins to listen on the channel.
     Overhear,
+    /// `value` is the number to store. `ttl_seconds` is the time to live of the primitive, not of a journal entry.
     Write {
         primitive: Primitive,
         change: Change,
@@ -243,6 +248,7 @@ pub enum Command {
         background: bool,
     },
     Start,
+    /// While it is on, the node's taps drop what it receives, or throw when it sends or a subscription reads.
     Sabotage {
         part: Part,
         on: bool,
@@ -261,16 +267,19 @@ pub struct Call {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Returned {
     pub call: CallId,
-    /// [`Returned::FULL`], [`Returned::COMPLETED`] or any other words.
+    /// Why it failed: `full` for a full mailbox, `completed` for a completed journal, or any other words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What `next` gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<Item>,
     /// Whether the subscription is active, or the coordinator running, after the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active: Option<bool>,
+    /// The coordinator's phase, after `stop` and `start`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<i64>,
+    /// Whether the thread in `next` was interrupted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
 }
@@ -284,6 +293,7 @@ impl Returned {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "is", rename_all = "kebab-case")]
 pub enum Report {
+    /// With `"is": "returned"`: a call has ended.
     Returned(Returned),
     /// A handler runs until it gets its [`Reply`]. With no envelope, `message` is the call that sent the notification.
     Handled {

@@ -192,7 +192,7 @@ impl Subscription {
     /// A subscriber that had read nothing when it was deleted or cancelled still gets what was waiting for it.
     fn judge_buffer(&self, terminal: Terminal, past: &Past, judge: &mut Judge) {
         let cause = match terminal {
-            Terminal::Deleted => past.lives[self.life].delete,
+            Terminal::Deleted | Terminal::Expired => past.lives[self.life].delete,
             Terminal::Cancelled => self.ended.map(|(_, span)| span),
             _ => None,
         };
@@ -203,7 +203,9 @@ impl Subscription {
         let buffered = past
             .stored_in(self.life)
             .find(|(_, write)| settled(&write.span) && self.opened.done_before(write.span.called));
-        let undisturbed = self.read_failed.is_none() && self.told_deleted.is_none_or(|told| told.called > cause);
+        let undisturbed = !past.lives[self.life].may_have_expired(cause.at, judge)
+            && self.read_failed.is_none()
+            && self.told_deleted.is_none_or(|told| told.called > cause);
         if let Some((_, write)) = buffered.filter(|_| undisturbed && self.got.values().all(|got| *got > cause)) {
             let shape = format!("{terminal:?} replaces the buffered value of {}", self.primitive.kind.one());
             judge.expect(NR_24, !self.got.is_empty(), &shape, || {

@@ -69,8 +69,11 @@ impl<F> Model<F, Note> for Checker {
                 needing(*feature).iter().for_each(|rule| ledger.unsupported(rule, reason));
             }
         }
-        self.weather.observe(&entry.event, now, self.backend);
-        let judge = &mut Judge { ledger, weather: &self.weather, now, backend: self.backend, slack: self.slack };
+        let (backend, slack) = (self.backend, self.slack);
+        // What was due before this event is not excused by a fault that begins with it.
+        self.parts.judge_overdue(&mut Judge { ledger, weather: &self.weather, now, backend, slack });
+        self.weather.observe(&entry.event, now, backend);
+        let judge = &mut Judge { ledger, weather: &self.weather, now, backend, slack };
         match &entry.event {
             Event::Note(note) => self.parts.note(note, judge),
             Event::Finished => self.parts.finish(judge),
@@ -90,9 +93,12 @@ fn needing(feature: Feature) -> &'static [&'static Rule] {
 }
 
 impl Parts {
-    fn note(&mut self, Note { node, happened }: &Note, judge: &mut Judge) {
+    fn judge_overdue(&mut self, judge: &mut Judge) {
         self.routes.close_overdue(judge);
         self.transport.collect_overdue(self.routes.is_stuck(judge), judge);
+    }
+
+    fn note(&mut self, Note { node, happened }: &Note, judge: &mut Judge) {
         match happened {
             Happened::Chosen { .. } => {}
             Happened::Call { call, command, inside } => {
@@ -174,8 +180,6 @@ impl Parts {
     }
 
     fn finish(&mut self, judge: &mut Judge) {
-        self.routes.close_overdue(judge);
-        self.transport.collect_overdue(self.routes.is_stuck(judge), judge);
         for open in self.calls.values() {
             Routes::never_returned(open, judge);
             Shutdown::never_returned(open, judge);

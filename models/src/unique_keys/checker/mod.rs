@@ -254,7 +254,11 @@ impl<F> Model<F, Note> for Checker {
         self.trouble.observe(entry);
         match &entry.event {
             Event::Note(note) => self.note(note, ledger),
-            Event::Down(node) => self.client_died(*node),
+            Event::Down(node) => {
+                // Ids that no commit used may be given out again after a crash or a failover.
+                self.ids = Default::default();
+                self.client_died(*node);
+            }
             Event::Finished => self.finish(ledger),
             _ => {}
         }

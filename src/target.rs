@@ -100,6 +100,11 @@ impl Target {
         }
     }
 
+    /// Whether it is a bundled target whose package does not resolve everywhere, so that no test of ours runs it.
+    pub fn is_by_hand(&self) -> bool {
+        ["rocketmq-dotnet", "river-ruby", "substrate"].contains(&self.name.as_str())
+    }
+
     /// Whether it is files that are read. Such a target plays no scenario.
     pub fn is_recorded(&self) -> bool {
         matches!(self.origin, Origin::Recordings)

@@ -3,12 +3,9 @@
 use lockstride::reports::Kind;
 use lockstride::{Registry, Run, Target};
 
-/// Their packages do not resolve everywhere, so they are run by hand.
-const LEFT_OUT: [&str; 1] = ["substrate"];
-
 fn main() -> std::process::ExitCode {
     let targets = Target::all(&Registry::bundled())
         .into_iter()
-        .filter(|target| target.kind != Kind::Mutant && !target.is_recorded() && !LEFT_OUT.contains(&&*target.name));
+        .filter(|target| target.kind != Kind::Mutant && !target.is_recorded() && !target.is_by_hand());
     Run::targets(targets.map(|target| target.name)).bundled_known(true).tests()
 }

@@ -88,8 +88,9 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
         }
         Choice::AllReal => std::iter::once(Target::recordings()).chain(Target::bundled()).collect(),
         Choice::Available => {
-            // Real servers are slow, and wait for `--all`.
-            let clients = Target::bundled().filter(|target| target.roles.iter().any(|role| role == "client"));
+            // Real servers are slow, and a target tried only by hand may have faults that we have not listed.
+            let is_client = |target: &Target| target.roles.iter().any(|role| role == "client");
+            let clients = Target::bundled().filter(|target| is_client(target) && !target.is_by_hand());
             let mut targets: Vec<_> =
                 [Target::reference(&run.registry), Target::recordings()].into_iter().chain(clients).collect();
             targets.sort_by_cached_key(Target::needs_build);

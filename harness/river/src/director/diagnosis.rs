@@ -27,7 +27,7 @@ impl Asked {
 
 pub enum Step {
     Ask(Vec<Asked>),
-    Narrowed(Asked, Flaw),
+    Narrowed(Box<Asked>, Flaw),
 }
 
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Diagnosis {
             }
             self.causes.push((simplest.route, flaw, cause));
             self.wrong.push((origin.clone(), flaw, origin.features()));
-            return Some(Step::Narrowed(simplest, flaw));
+            return Some(Step::Narrowed(Box::new(simplest), flaw));
         }
         let candidates = &mut self.narrowing.as_mut()?.candidates;
         let computed = candidates.iter().take(CANDIDATES_IN_A_CALL).take_while(|asked| asked.route == Route::Key);

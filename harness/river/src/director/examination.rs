@@ -93,7 +93,8 @@ impl Errand for Examination {
             None => self.asked.clear(),
         }
         self.asked = match context.diagnosis.next(context.abilities) {
-            Some(Step::Narrowed(Asked { route, probe }, flaw)) => {
+            Some(Step::Narrowed(asked, flaw)) => {
+                let Asked { route, probe } = *asked;
                 return Some(Move::Note(Note::Narrowed { client: context.client, route, probe, flaw }));
             }
             Some(Step::Ask(candidates)) => candidates,

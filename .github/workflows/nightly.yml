@@ -62,6 +62,7 @@ jobs:
           TIME: ${{ inputs.time || '4h' }}
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update -qq && sudo apt-get install -qq postgresql redis-server
           chmod +x lockstride
           ./lockstride fuzz reference rocketmq-java rocketmq-go rocketmq-rust river-go river-rust spring-redis river-notifier \
             --for "$TIME" --shard "$SHARD" --known bundled --out out
@@ -111,9 +112,14 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: lockstride
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
       - name: Judge every bundled real target
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update -qq && sudo apt-get install -qq postgresql redis-server
           chmod +x lockstride
           LOCKSTRIDE=./lockstride nightly/matrix.sh matrix
       - if: ${{ !cancelled() }}

@@ -50,7 +50,7 @@ impl Run {
     /// ```
     /// use lockstride::{Budget, Run, Status};
     ///
-    /// let results = Run::new("mutant:error-is-success").fuzz(Budget::Runs(100))?;
+    /// let results = Run::new("mutant:halves-suspend").fuzz(Budget::Runs(100))?;
     /// assert_eq!(results.status(), Status::Fails);
     /// # Ok::<(), lockstride::Error>(())
     /// ```

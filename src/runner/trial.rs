@@ -133,9 +133,10 @@ impl<'a> Trial<'a> {
     /// A long search meets ever longer histories, and would need ever more memory to keep them. A run of our own
     /// code always repeats, so it keeps only what the search reads, and is made again if it is needed as evidence.
     fn outcome_of(&self, job: &Job, is_saved: bool, rig: &mut Rig) -> Outcome {
-        let repeats = self.feed.is_long() && !self.entrant.is_real() && self.entrant.target.own_code().is_none();
-        let outcome = rig.run_keeping(repeats.then_some(EVENTS_READ), self.entrant, &*job.suite, &job.case);
-        let is_cut = repeats && outcome.history.gist(EVENTS_READ as EventId - 1).is_some();
+        let repeats = !self.entrant.is_real() && self.entrant.target.own_code().is_none();
+        let may_cut = repeats && self.feed.is_long() && self.run.record.is_none();
+        let outcome = rig.run_keeping(may_cut.then_some(EVENTS_READ), self.entrant, &*job.suite, &job.case);
+        let is_cut = may_cut && outcome.history.gist(EVENTS_READ as EventId - 1).is_some();
         if is_cut && self.state().findings.needs_history(self.entrant, job, is_saved, &outcome) {
             drop(outcome);
             return rig.run(self.entrant, &*job.suite, &job.case);

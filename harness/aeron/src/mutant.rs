@@ -3,22 +3,9 @@
 use lockstride_engine::{Mutant, Subject};
 use lockstride_models::journal_ordering::*;
 
-macro_rules! switches {
-    ($($variant:ident = $name:literal, $rules:expr, $about:literal;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Switch {
-            $($variant,)*
-        }
-
-        const SWITCHES: &[Switch] = &[$(Switch::$variant),*];
-
-        pub fn mutants() -> Vec<Mutant> {
-            vec![$(Mutant { name: $name, about: $about, rules: &$rules }),*]
-        }
-    };
-}
-
-switches! {
+lockstride_engine::mutants! {
+    /// One switch that makes the reference wrong in one way.
+    Switch;
     AlignsFields = "aligns-fields", [JO_1], "Aligns each int64 of an entry to 8 bytes.";
     StatusFromZero = "status-from-zero", [JO_1], "Numbers a terminal's status from 0.";
     CountsEgressSeq = "counts-egress-seq", [JO_5], "Takes egressSeq from a counter of its own.";
@@ -70,6 +57,10 @@ switches! {
     PaysInFull = "pays-in-full", [JO_28], "Pays the other side more than it could draw.";
 }
 
+pub fn mutants() -> Vec<Mutant> {
+    Switch::all()
+}
+
 /// The one switch that is set, if any.
 #[derive(Clone, Copy, Default)]
 pub struct Planted(Option<Switch>);
@@ -77,7 +68,7 @@ pub struct Planted(Option<Switch>);
 impl Planted {
     pub fn of(subject: &Subject) -> Planted {
         let Subject::Mutant(name) = subject else { return Planted(None) };
-        Planted(mutants().iter().position(|mutant| mutant.name == *name).map(|place| SWITCHES[place]))
+        Planted(Switch::named(name))
     }
 
     pub fn is(self, switch: Switch) -> bool {

@@ -4,20 +4,9 @@ use lockstride_engine::Mutant;
 use lockstride_models::dlq_redirect::{DL_19, DL_20, DL_21};
 use lockstride_models::orderly_retry::*;
 
-macro_rules! mutants {
-    ($($variant:ident = $name:literal, [$($rule:ident),+], $about:literal;)*) => {
-        /// One switch that makes the reference consumer wrong in one way.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum ClientMutant {
-            $(#[doc = $about] $variant,)*
-        }
-
-        const ALL: &[(ClientMutant, Mutant)] =
-            &[$((ClientMutant::$variant, Mutant { name: $name, about: $about, rules: &[$($rule),+] })),*];
-    };
-}
-
-mutants! {
+lockstride_engine::mutants! {
+    /// One switch that makes the reference consumer wrong in one way.
+    ClientMutant;
     LockTimeoutGrants = "lock-timeout-grants", [OR_1], "Takes a lock request that times out as granted.";
     AnyAnswerGrants = "any-answer-grants", [OR_1], "Takes any answer with code 0 as granting every queue.";
     NeverRenews = "never-renews", [OR_1], "Locks a queue once, and trusts that lock for ever.";
@@ -100,12 +89,8 @@ mutants! {
 }
 
 impl ClientMutant {
-    pub fn named(name: &str) -> Option<ClientMutant> {
-        ALL.iter().find(|(_, mutant)| mutant.name == name).map(|(switch, _)| *switch)
-    }
-
     /// Those that the rules of this suite must catch.
     pub fn of_suite(suite: &str) -> Vec<Mutant> {
-        ALL.iter().map(|(_, mutant)| *mutant).filter(|mutant| mutant.rules[0].suite == suite).collect()
+        ClientMutant::all().into_iter().filter(|mutant| mutant.rules[0].suite == suite).collect()
     }
 }

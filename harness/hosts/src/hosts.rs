@@ -9,10 +9,10 @@ use lockstride_sandbox::{Level, Probe};
 use serde::{Deserialize, Serialize};
 
 use crate::Doing;
-use crate::homes::TemporaryFolder;
 use crate::local::LocalHost;
 use crate::real_time::RealTime;
 use crate::sockets::{Ports, Sockets};
+use crate::temporary::TemporaryFolder;
 
 /// How much of the sandbox this machine allows, and why no more. It is probed once.
 ///

@@ -13,13 +13,15 @@ mod outbox;
 mod programs;
 mod real_time;
 mod sockets;
+mod temporary;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod worker;
 
 pub use front::Front;
-pub use homes::{TemporaryFolder, copy_folder, give_away};
+pub use homes::{copy_folder, give_away};
 pub use hosts::{Hosts, RunSettings, level};
 pub use lockstride_sandbox::{Level, ORDINARY_ID, Probe};
+pub use temporary::{SERVER_GROUP, TemporaryFolder, remove_abandoned_folders};
 
 use lockstride_engine::host::HostError;
 

@@ -18,7 +18,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::clock::{Clock, Command, Control, Wake, Watch};
-use crate::{Doing, RunSettings};
+use crate::{Doing, RunSettings, SERVER_GROUP};
 
 /// How long an exit or an interrupt can go unnoticed.
 const TICK: Time = Time::millis(50);
@@ -76,7 +76,7 @@ impl Clock for RealTime {
         let mut command = process::Command::new(&program);
         command.args(args).env_clear().envs(env).current_dir(folder).stdin(stdin).stdout(stdout).stderr(stderr);
         if hide_root {
-            command.uid(ORDINARY_ID).gid(ORDINARY_ID);
+            command.uid(ORDINARY_ID).gid(SERVER_GROUP);
         }
         let started = command.process_group(keeper.id() as i32).spawn();
         if started.is_err() {

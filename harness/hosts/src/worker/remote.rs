@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 
 use super::WORKER_VARIABLE;
 use super::messages::{Request, Start, Woken, receive, send};
-use crate::homes::TemporaryFolder;
 use crate::outbox::without_blocking;
+use crate::temporary::TemporaryFolder;
 use crate::{Doing, RunSettings};
 
 /// How long an interrupt can go unnoticed.

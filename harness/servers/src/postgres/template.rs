@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lockstride_hosts::{ORDINARY_ID, TemporaryFolder, copy_folder, give_away};
+use lockstride_hosts::{ORDINARY_ID, SERVER_GROUP, TemporaryFolder, copy_folder, give_away};
 use lockstride_targets::cache_folder;
 use rustix::process::geteuid;
 use sha2::{Digest, Sha256};
@@ -118,7 +118,7 @@ impl Workshop<'_> {
         command.args(args).env_clear().env("LC_ALL", "C").env("PGDATA", self.data).current_dir(self.data).stdin(stdin);
         let mut shown = program.display().to_string();
         if geteuid().is_root() {
-            command.uid(ORDINARY_ID).gid(ORDINARY_ID);
+            command.uid(ORDINARY_ID).gid(SERVER_GROUP);
             shown += &format!(" (run as user {ORDINARY_ID}, since it refuses root)");
         }
         let output = command.output().map_err(|error| io::Error::other(format!("{shown}: {error}")))?;

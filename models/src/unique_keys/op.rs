@@ -42,8 +42,11 @@ impl Default for Topology {
 impl<'de> Deserialize<'de> for Topology {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Topology, D::Error> {
         let topology = Topology::deserialize(deserializer)?;
-        let is_zone =
-            |zone: &SmolStr| zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-:/_,.<>".contains(&byte));
+        // A case may come from anyone, and programs take a path in `TZ` for a file to read.
+        let is_path = |zone: &str| zone.trim_start_matches(':').starts_with('/') || zone.contains("..");
+        let is_zone = |zone: &SmolStr| {
+            !is_path(zone) && zone.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-:/_,.<>".contains(&byte))
+        };
         Err(de::Error::custom(match topology.on_standby {
             _ if !(1..=CLIENTS.len()).contains(&topology.clients) => "`clients` is from 1 to 4",
             _ if topology.standby.is_some() && !topology.database => "`standby` needs the database",

@@ -12,7 +12,8 @@ lockstride() {
 # A run with a new failure is the one whose reports matter most.
 status=0
 # The registries of the targets left out here are beyond the reach of our machines.
-lockstride run --all --skip rocketmq-dotnet --skip river-ruby --skip substrate --required --out "$out" || status=$?
+mapfile -t by_hand < <(lockstride list targets --json | jq -r '.[] | select(.by_hand) | "--skip=" + .name')
+lockstride run --all "${by_hand[@]}" --required --out "$out" || status=$?
 lockstride report "$out" --format markdown --out docs/conformance.md
 for format in html junit badge; do
     lockstride report "$out" --format $format --out "$out"

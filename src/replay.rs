@@ -1,11 +1,11 @@
 //! Runs one saved case again.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use lockstride_engine::{Case, Outcome, Suite};
 use lockstride_models::Line;
 use lockstride_reports::Results;
-use std::sync::{Arc, Mutex};
 
 use crate::run::Choice;
 use crate::runner::{self, Campaign, Entrant, Feed, Job};
@@ -23,32 +23,32 @@ pub struct Replayed {
 
 impl Run {
     /// Runs the case in the file at `path` on this run's targets. With none named it takes the target that the case
-    /// was saved from, if that is one of Lockstride's own at its pinned version: a file cannot make us run a program.
+    /// was saved from, if that is one of Lockstride's own, at its pinned version and built already: a file can make us
+    /// neither run someone else's program nor start a build.
     pub fn replay(&self, path: impl AsRef<Path>) -> Result<Replayed, Error> {
         let path = path.as_ref();
         let saved = SavedCase::read(path)?;
         let suite = saved.checked_suite(&self.registry, path)?;
-        let mut run = Run { real_time: self.real_time || saved.real_time, jobs: Some(1), ..self.clone() };
+        let real_time = self.real_time || saved.real_time;
+        let mut run = Run { real_time, jobs: Some(1), replayed: Some(path.into()), ..self.clone() };
         if !run.choice.is_by_name() {
-            run.choice = Choice::Named(vec![own_target(&saved, &run)?]);
+            let same =
+                |own: &Target| own.name == saved.target && (own.file().is_none() || own.version == saved.version);
+            let own = Target::all(&run.registry).into_iter().find(same);
+            let part = format!("the case was saved from {} {}", saved.target, saved.version);
+            run.choice = Choice::Named(vec![unasked(own, &part, "--target")?]);
             (run.bundled_known, run.insists) = (false, true);
         }
         if let Some(peer) = saved.case.peer().filter(|_| run.partners.is_empty()) {
             let own = Target::bundled().find(|own| runner::peer_name(own) == peer);
-            let unknown = || Error::Input(format!("{peer} takes part in the case: name it with --against"));
-            run.partners.push(own.ok_or_else(unknown)?.name);
+            run.partners.push(unasked(own, &format!("{peer} takes part in the case"), "--against")?);
         }
         let single = Single { suite, case: &saved.case, outcome: Mutex::default() };
-        let mut results = runner::conduct(&run, &single)?;
+        let results = runner::conduct(&run, &single)?;
         let outcome = single.outcome.into_inner().ok().flatten();
-        let mut comparable = false;
-        for target in &mut results.targets {
-            comparable = (&target.name, &target.version, &target.host) == (&saved.target, &saved.version, &saved.host);
-            let command = runner::replay_command(path, &run, run.named_targets().first().unwrap_or(&target.name));
-            let findings = target.findings.iter_mut().chain(&mut target.differences);
-            let problems = target.problems.iter_mut().map(|problem| &mut problem.command);
-            findings.map(|finding| &mut finding.command).chain(problems).for_each(|old| old.clone_from(&command));
-        }
+        let comparable = results.targets.last().is_some_and(|target| {
+            (&target.name, &target.version, &target.host) == (&saved.target, &saved.version, &saved.host)
+        });
         Ok(Replayed {
             results,
             timeline: outcome.iter().flat_map(|outcome| outcome.history.lines()).collect(),
@@ -56,17 +56,15 @@ impl Run {
             saved_for: saved.rule.zip(saved.shape),
         })
     }
-
-    fn named_targets(&self) -> &[String] {
-        if let Choice::Named(names) = &self.choice { names } else { &[] }
-    }
 }
 
-fn own_target(saved: &SavedCase, run: &Run) -> Result<String, Error> {
-    let same = |own: &Target| own.name == saved.target && (own.file().is_none() || own.version == saved.version);
-    Target::all(&run.registry).into_iter().find(same).map(|target| target.name).ok_or_else(|| {
-        Error::Input(format!("the case was saved from {} {}: name it with --target", saved.target, saved.version))
-    })
+/// The name of a target that only the file asks for, if it may run. `part` says what it has to do with the case.
+fn unasked(own: Option<Target>, part: &str, option: &str) -> Result<String, Error> {
+    match own {
+        Some(own) if !own.needs_build() => Ok(own.name),
+        Some(own) => Err(Error::Input(format!("{part}. It is not built here: name it with {option} {}", own.name))),
+        None => Err(Error::Input(format!("{part}: name it with {option}"))),
+    }
 }
 
 struct Single<'a> {

@@ -32,6 +32,8 @@ pub struct Run {
     pub(crate) out: Option<PathBuf>,
     pub(crate) cases: Option<PathBuf>,
     pub(crate) record: Option<PathBuf>,
+    /// The file that [`Run::replay`] was given.
+    pub(crate) replayed: Option<PathBuf>,
     pub(crate) real_time: bool,
     pub(crate) required: bool,
     /// The targets were asked for by name, so a skip leaves no full verdict.
@@ -100,6 +102,7 @@ impl Run {
             out: None,
             cases: None,
             record: None,
+            replayed: None,
             real_time: false,
             required: std::env::var_os("LOCKSTRIDE_REQUIRED").is_some_and(|value| value == "1"),
             strict: false,

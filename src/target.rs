@@ -102,7 +102,7 @@ impl Target {
 
     /// Whether it is a bundled target whose package does not resolve everywhere, so that no test of ours runs it.
     pub fn is_by_hand(&self) -> bool {
-        ["rocketmq-dotnet", "river-ruby", "substrate"].contains(&self.name.as_str())
+        self.file().is_some_and(|file| file.is_by_hand())
     }
 
     /// Whether it is files that are read. Such a target plays no scenario.
@@ -141,11 +141,7 @@ impl Target {
         Target {
             name: file.name().into(),
             version: file.version().into(),
-            kind: match file.kind() {
-                lockstride_targets::Kind::Real => Kind::Real,
-                lockstride_targets::Kind::Reference => Kind::Reference,
-                lockstride_targets::Kind::Mutant => Kind::Mutant,
-            },
+            kind: file.kind(),
             about: file.description().into(),
             suites: file.suites().into(),
             roles: file.roles().into(),

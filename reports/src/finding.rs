@@ -29,6 +29,7 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub divergence: Option<String>,
     /// The command that replays it.
+    #[serde(deserialize_with = "crate::command::vetted")]
     pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<String>,

@@ -1,7 +1,9 @@
 //! Lockstride's result format and its renderers. Every report is made from a [`Results`] alone.
 
 pub mod badge;
+pub mod command;
 pub mod diff;
+mod draft;
 mod finding;
 pub mod html;
 mod journals;
@@ -17,8 +19,9 @@ mod view;
 
 pub use finding::{Finding, Replay, ShownEvent};
 pub use journals::{Journals, NodeJournal, Stretch};
-pub use merge::{MergeError, merge};
+pub use lockstride_models::Kind;
+pub use merge::{MergeError, add_counts, merge};
 pub use results::{
-    Digest, FORMAT, Kind, KnownCase, LeftOut, Problem, Results, RuleResult, RuleText, Shard, TargetResult, Verdict,
+    Digest, FORMAT, KnownCase, LeftOut, Problem, Results, RuleResult, RuleText, Shard, TargetResult, Verdict,
 };
 pub use status::Status;

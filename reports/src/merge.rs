@@ -111,8 +111,8 @@ impl TargetResult {
         self.left_out.extend(other.left_out);
         self.left_out.sort();
         self.left_out.dedup();
-        add_counts(&mut self.faults_fired, other.faults_fired);
-        add_counts(&mut self.escapes, other.escapes);
+        add_counts(&mut self.faults_fired, &other.faults_fired);
+        add_counts(&mut self.escapes, &other.escapes);
         self.sort_breaches();
         self.settle_verdicts();
     }
@@ -141,6 +141,7 @@ fn absorb_findings(kept: &mut Vec<Finding>, more: Vec<Finding>) {
     }
 }
 
-fn add_counts(counts: &mut BTreeMap<String, u64>, more: BTreeMap<String, u64>) {
-    more.into_iter().for_each(|(name, count)| *counts.entry(name).or_default() += count);
+/// Adds to a target's `faults_fired` or `escapes`.
+pub fn add_counts(counts: &mut BTreeMap<String, u64>, more: &BTreeMap<impl AsRef<str>, u64>) {
+    more.iter().for_each(|(name, count)| *counts.entry(name.as_ref().into()).or_default() += count);
 }

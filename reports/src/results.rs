@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
-use lockstride_models::{Level, Misconduct, Rule};
+use lockstride_models::{Kind, Level, Misconduct, Rule};
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Journals};
@@ -89,26 +89,6 @@ impl From<&Rule> for RuleText {
         let [id, suite, role, title, statement] =
             [rule.id, rule.suite, rule.role, rule.title, rule.statement].map(String::from);
         RuleText { id, level: rule.level, suite, role, title, statement }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Someone else's code.
-    #[default]
-    Real,
-    Reference,
-    Mutant,
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Kind::Real => "real",
-            Kind::Reference => "reference",
-            Kind::Mutant => "mutant",
-        })
     }
 }
 
@@ -282,6 +262,7 @@ pub struct Problem {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
     /// The command that runs it again.
+    #[serde(deserialize_with = "crate::command::vetted")]
     pub command: String,
 }
 

@@ -1,12 +1,13 @@
 //! Reads and writes our files, so that a reader never meets half of one.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use crate::draft::remove_abandoned_drafts;
 use crate::{FORMAT, Results};
 
 pub const RESULT_FILE: &str = "result.json";
@@ -26,23 +27,11 @@ pub enum StoreError {
 
 /// Writes the whole file or leaves the old one, even if the disk is full or we are killed.
 pub fn write(path: &Path, contents: &[u8]) -> Result<(), StoreError> {
-    let attempt = || {
-        // A device or a pipe cannot be replaced.
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            return fs::write(path, contents);
-        }
-        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().prefix(".draft-").make_in(folder, |path| File::create_new(path))?;
-        draft.write_all(contents)?;
-        draft.as_file().sync_data()?;
-        draft.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    attempt().map_err(|error| StoreError::Write(path.into(), error))
+    crate::draft::write(path, contents).map_err(|error| StoreError::Write(path.into(), error))
 }
 
 pub fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("our formats have only text as keys") + "\n"
+    crate::text::plain_json(serde_json::to_string_pretty(value).expect("our formats have only text as keys") + "\n")
 }
 
 /// Reads a JSON file of ours. `what` names its kind for messages.

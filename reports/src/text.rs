@@ -2,15 +2,26 @@
 
 use std::borrow::Cow;
 
-/// One line that cannot steer a terminal: control and direction characters, and the two that XML forbids, are spelled out.
+/// Control and direction characters, and the two that XML forbids.
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// One line in which whatever could steer a terminal is spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
     if !text.contains(steers) {
         return text.into();
     }
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The same JSON, with escapes also for those characters that it allows in a string and a terminal acts on.
+pub(crate) fn plain_json(json: String) -> String {
+    let is_left_raw = |c: char| c > '~' && steers(c);
+    if !json.contains(is_left_raw) {
+        return json;
+    }
+    json.chars().map(|c| if is_left_raw(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() }).collect()
 }
 
 /// As [`plain`], but it keeps the lines and puts `indent` before each.

@@ -71,10 +71,14 @@ pub fn main(args: Args) -> Result<u8, Error> {
 fn target_row(target: Target) -> Row {
     let rules: Vec<_> = target.caught_by().iter().map(|rule| rule.id).collect();
     let scope = target.scope().map(String::from);
+    let by_hand = target.is_by_hand();
     let Target { name, version, kind, about, suites, roles, .. } = target;
     let mut object =
         json!({"name": name, "kind": kind, "version": version, "suites": suites, "roles": roles, "about": about});
     scope.iter().for_each(|scope| object["scope"] = json!(scope));
+    if by_hand {
+        object["by_hand"] = json!(true);
+    }
     if rules.is_empty() {
         let text = scope.map_or(about.clone(), |scope| format!("{about}. {}", scope.trim()));
         return ([name, format!("{kind} {version}"), text], object);

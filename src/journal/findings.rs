@@ -7,7 +7,7 @@ use lockstride_models::journal_ordering::JournalEntry;
 use lockstride_models::journal_ordering::audit::{Flaw, Flaws, Occurrence, Place};
 use lockstride_models::journal_ordering::codec::{self, Undecoded};
 use lockstride_models::{EventId, Level, Line, LineKind, Time, stable_hash};
-use lockstride_reports::{FORMAT, Finding, Replay, ShownEvent, TargetResult};
+use lockstride_reports::{FORMAT, Finding, Replay, ShownEvent, TargetResult, command};
 use serde_json::json;
 
 use super::KnownFlaws;
@@ -71,10 +71,14 @@ fn finding(flaw: &Flaw, occurrence: &Occurrence, archive: &Archive, rows: &[Row]
         .filter(|entry| egress_seq.is_none_or(|seq| seq == entry.egress_seq()))
         .map(|entry| entry.egress_seq());
     let file = archive.recording(place.recording).map(|recording| archive.whereabouts(recording, place.position));
-    let mut command =
-        format!("lockstride journal dump {}", shlex::try_quote(&archive.folder.to_string_lossy()).unwrap_or_default());
+    let mut words = vec!["journal".into(), "dump".into(), archive.folder.to_string_lossy().into_owned()];
     if let Some((from, to)) = range.clone().min().zip(range.max()) {
-        command += &format!(" --recording {} --from={from} --to={to}", place.recording);
+        words.extend([
+            "--recording".into(),
+            place.recording.to_string(),
+            format!("--from={from}"),
+            format!("--to={to}"),
+        ]);
     }
     let (mut at, zero) = (Time::ZERO, entries().map(|entry| entry.timestamp()).min().unwrap_or(0));
     let show = |(id, (place, message)): (EventId, &Row)| {
@@ -102,7 +106,7 @@ fn finding(flaw: &Flaw, occurrence: &Occurrence, archive: &Archive, rows: &[Row]
         steps_before_shrinking: 0,
         replay: Replay::NotChecked,
         divergence: None,
-        command,
+        command: command::line(words.iter().map(String::as_str)),
         history: None,
         stderr: None,
         script: file.iter().map(|file| format!("in {file}")).collect(),

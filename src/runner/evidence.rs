@@ -6,7 +6,8 @@ use std::path::Path;
 use lockstride_engine::{Case, Ending, Outcome};
 use lockstride_models::{EventId, Level, Line, Misconduct, Violation};
 use lockstride_reports::terminal::TimelineRow;
-use lockstride_reports::{Digest, FORMAT, Finding, Problem, Replay, ShownEvent, store};
+use lockstride_reports::text::indented;
+use lockstride_reports::{Digest, FORMAT, Finding, Problem, Replay, ShownEvent, command, store};
 
 use super::Entrant;
 use super::entrant::HostKind;
@@ -105,7 +106,8 @@ impl Witness<'_> {
         let among_cases = || Some(run.cases.as_ref()?.join(case.strip_prefix("cases/")?));
         let peer = self.entrant.companion_in(self.case).map(|companion| &companion.target.spelling);
         let run = &peer.filter(|peer| !run.partners.contains(peer)).into_iter().fold(run.clone(), Run::against);
-        match run.out.as_ref().map(|out| out.join(case)).or_else(among_cases) {
+        let in_out = || Some(run.out.as_ref()?.join(case));
+        match run.replayed.clone().or_else(in_out).or_else(among_cases) {
             Some(path) => replay_command(&path, run, target),
             None if is_own(run) => {
                 format!("Run::own({target:?}, ..).scenario({:?}).seed({}).seeds(1)", self.case.scenario, self.case.seed)
@@ -130,7 +132,7 @@ impl Witness<'_> {
 
     fn logs(&self) -> String {
         let logs = self.outcome.host.logs.iter();
-        logs.flat_map(|(node, log)| log.lines().map(move |line| format!("{node}: {line}\n"))).collect()
+        logs.map(|(node, log)| indented(log, &format!("{node}: "))).collect()
     }
 
     fn events_around(&self, violation: &Violation) -> Vec<ShownEvent> {
@@ -148,7 +150,7 @@ impl Witness<'_> {
     }
 }
 
-pub(crate) fn replay_command(case: &Path, run: &Run, target: &str) -> String {
+fn replay_command(case: &Path, run: &Run, target: &str) -> String {
     if is_own(run) {
         return format!("Run::own({target:?}, ..).replay({case:?})");
     }
@@ -162,8 +164,7 @@ fn is_own(run: &Run) -> bool {
 
 fn command(words: &[&str], run: &Run) -> String {
     let partners = run.partners.iter().flat_map(|partner| ["--against", partner]);
-    let words = words.iter().copied().chain(partners).map(|word| shlex::try_quote(word).unwrap_or_default());
-    format!("lockstride {}", words.collect::<Vec<_>>().join(" "))
+    command::line(words.iter().copied().chain(partners))
 }
 
 /// Whether the model blamed this violation on the very event that cut the run short.

@@ -102,8 +102,8 @@ impl Findings {
             }
             let (finding, files) = witness.finding(violation, refiner.is_known(rule, &key.1));
             let counts = rule.level == Level::Must || run.strict;
-            self.groups.remove(&key).into_iter().for_each(|old| output.retire(old.paths));
             let paths = output.write(&files, !finding.known)?;
+            self.groups.get(&key).into_iter().for_each(|old| output.retire(&old.paths, &paths));
             if counts && entrant.host != HostKind::RealTime {
                 let (suite, case, outcome) = (job.suite.clone(), job.case.clone(), outcome.clone());
                 self.leads.insert(key.clone(), Lead { rule, shape: key.1.clone(), suite, case, outcome, is_saved });
@@ -141,9 +141,8 @@ impl Findings {
     pub fn replace(&mut self, refined: Option<Refined>, output: &mut Output) -> Result<(), Error> {
         let Some(Refined { key, finding, files }) = refined else { return Ok(()) };
         let Some(group) = self.groups.get_mut(&key) else { return Ok(()) };
-        // The old files stay until the new ones are whole.
         let paths = output.write(&files, !finding.known)?;
-        output.retire(group.paths.iter().filter(|old| !paths.contains(old)).cloned().collect());
+        output.retire(&group.paths, &paths);
         (group.finding, group.paths) = (finding, paths);
         Ok(())
     }

@@ -17,7 +17,6 @@ use lockstride_engine::interrupt;
 use lockstride_reports::{FORMAT, Results, TargetResult};
 
 pub(crate) use entrant::Entrant;
-pub(crate) use evidence::replay_command;
 pub(crate) use feed::{Campaign, Feed, Job};
 use output::Output;
 pub(crate) use peers::{Companion, peer_name};
@@ -51,7 +50,8 @@ pub(crate) fn conduct(run: &Run, campaign: &dyn Campaign) -> Result<Results, Err
     // Mistakes in any file show before the first build.
     let known = targets.iter().map(|target| known_failures(run, target)).collect::<Result<Vec<_>, _>>()?;
     let names: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();
-    let mut output = Output::new(run, empty_results(run, campaign, &names)?);
+    let mut output = Output::new(run, empty_results(run, campaign, &names)?)?;
+    lockstride_hosts::remove_abandoned_folders();
     let real = targets.iter().filter(|target| target.file().is_some());
     let notices: BTreeSet<_> =
         real.flat_map(|target| campaign.suites(target)).flat_map(|suite| suite.notices()).collect();

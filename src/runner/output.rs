@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use lockstride_models::{Rule, journal_ordering};
-use lockstride_reports::store::{self, RESULT_FILE};
+use lockstride_reports::store;
 use lockstride_reports::{Results, TargetResult};
 
 use super::evidence::Files;
-use crate::{Error, Run, journal};
+use crate::{Error, OutFolder, Run, journal};
 
 pub(super) struct Output {
     pub results: Results,
-    out: Option<PathBuf>,
+    out: Option<OutFolder>,
     cases: Option<PathBuf>,
     /// Files that did not exist before this run. No other is ever deleted.
     created: BTreeSet<PathBuf>,
@@ -21,9 +21,9 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(run: &Run, results: Results) -> Output {
-        let (out, cases) = (run.out.clone(), run.cases.clone());
-        Output { results, out, cases, created: BTreeSet::new(), outdated: BTreeSet::new() }
+    pub fn new(run: &Run, results: Results) -> Result<Output, Error> {
+        let out = run.out.as_ref().map(|out| OutFolder::claim(out, |text| run.observer.notice(text))).transpose()?;
+        Ok(Output { results, out, cases: run.cases.clone(), created: BTreeSet::new(), outdated: BTreeSet::new() })
     }
 
     /// Adds a target, and the text of its rules.
@@ -48,10 +48,11 @@ impl Output {
     pub fn write(&mut self, files: &Files, new_failure: bool) -> Result<Vec<PathBuf>, Error> {
         let mut paths = vec![];
         for (name, contents) in files {
-            let regression = self.cases.as_ref().filter(|_| new_failure).zip(name.strip_prefix("cases/"));
-            for (folder, name) in self.out.as_ref().map(|out| (out, name.as_str())).into_iter().chain(regression) {
+            let regression = self.cases.as_deref().filter(|_| new_failure).zip(name.strip_prefix("cases/"));
+            for (folder, name) in self.out.as_ref().map(|out| (out.path(), name.as_str())).into_iter().chain(regression)
+            {
                 let path = folder.join(name);
-                if !path.exists() {
+                if path.symlink_metadata().is_err() {
                     self.created.insert(path.clone());
                 }
                 store::write(&path, contents.as_bytes())?;
@@ -62,8 +63,9 @@ impl Output {
         Ok(paths)
     }
 
-    pub fn retire(&mut self, paths: Vec<PathBuf>) {
-        self.outdated.extend(paths.into_iter().filter(|path| self.created.contains(path)));
+    /// Lets go of a finding's `old` files, once its `new` ones are whole.
+    pub fn retire(&mut self, old: &[PathBuf], new: &[PathBuf]) {
+        self.outdated.extend(old.iter().filter(|path| self.created.contains(*path) && !new.contains(path)).cloned());
     }
 
     pub fn is_kept(&self) -> bool {
@@ -71,9 +73,7 @@ impl Output {
     }
 
     pub fn save(&mut self) -> Result<(), Error> {
-        if let Some(out) = self.out.as_ref().map(|out| out.join(RESULT_FILE)) {
-            store::write(&out, store::to_json(&self.results).as_bytes())?;
-        }
+        self.out.iter_mut().try_for_each(|out| out.save(&self.results))?;
         for path in std::mem::take(&mut self.outdated) {
             // One that is left behind is only a longer case of the same failure.
             std::fs::remove_file(path).ok();

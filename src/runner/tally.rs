@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lockstride_engine::{Ending, Outcome};
 use lockstride_models::{Rule, stable_hash};
-use lockstride_reports::{Digest, LeftOut, RuleResult, TargetResult, Verdict};
+use lockstride_reports::{Digest, LeftOut, RuleResult, TargetResult, Verdict, add_counts};
 
 use super::{Entrant, Job};
 
@@ -54,11 +54,11 @@ impl Tally {
         result.runs += 1;
         result.virtual_seconds += outcome.elapsed.as_secs_f64();
         result.cpu_seconds += outcome.host.cpu_seconds;
-        add_counts(&mut result.escapes, outcome.host.escapes.iter().map(|(name, count)| (name.as_str(), *count)));
+        add_counts(&mut result.escapes, &outcome.host.escapes);
         if matches!(outcome.ending, Ending::Harness(_)) {
             return;
         }
-        add_counts(&mut result.faults_fired, outcome.faults_fired.iter().map(|(kind, count)| (*kind, *count)));
+        add_counts(&mut result.faults_fired, &outcome.faults_fired);
         for (id, tally) in &outcome.ledger.tallies {
             if let Some((_, place)) = self.places.get(id).filter(|(rule, _)| entrant.is_judged_by(rule, &job.case)) {
                 result.rules[*place].checks += tally.checks;
@@ -77,8 +77,4 @@ impl Tally {
             self.result.left_out.insert(place, left_out);
         }
     }
-}
-
-fn add_counts<'a>(counts: &mut BTreeMap<String, u64>, more: impl Iterator<Item = (&'a str, u64)>) {
-    more.for_each(|(name, count)| *counts.entry(name.into()).or_default() += count);
 }

@@ -21,6 +21,7 @@ impl Target {
             match line.split_once(" = ") {
                 Some(("version", _)) => text += "version = \"local\"\n",
                 Some(("when", "\"other-version\"")) if !self.is_pinned() => {}
+                Some(("by-hand", _)) => {}
                 _ => text.extend([line, "\n"]),
             }
         }

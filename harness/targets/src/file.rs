@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use lockstride_engine::source::{Diagnostic, Key, Source};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::Tool;
+use crate::{Kind, Tool};
 
 /// The name of the program under `[run]`.
 pub const MAIN_PROGRAM: &str = "main";
@@ -31,6 +31,9 @@ pub(crate) struct TargetFile {
     pub version: String,
     #[serde(default)]
     pub kind: Kind,
+    /// For a bundled target: its package does not resolve everywhere, so `run` leaves it out unless asked.
+    #[serde(default, rename = "by-hand")]
+    pub by_hand: bool,
     /// The suites that apply.
     pub suites: Vec<String>,
     /// The parts that it plays, which select its rules.
@@ -47,16 +50,6 @@ pub(crate) struct TargetFile {
     /// Like `run`, for a target with several processes.
     #[serde(default, rename = "program")]
     named_programs: BTreeMap<String, Run>,
-}
-
-/// Whose code a target is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    #[default]
-    Real,
-    Reference,
-    Mutant,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -128,6 +128,11 @@ impl Target {
         self.file.kind
     }
 
+    /// Whether its package does not resolve everywhere, so that no test of ours runs it.
+    pub fn is_by_hand(&self) -> bool {
+        self.file.by_hand
+    }
+
     pub fn suites(&self) -> &[String] {
         &self.file.suites
     }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lockstride::journal::{JournalCheck, Lag, Point};
-use lockstride::reports::store::{self, RESULT_FILE};
+use lockstride::reports::store;
 use lockstride::reports::terminal::{Conclusion, TargetReport, VerdictTable};
-use lockstride::{Error, Results};
+use lockstride::{Error, Observer, OutFolder, Results};
 
+use crate::cli::progress::Progress;
 use crate::cli::show;
 
 #[derive(clap::Args)]
@@ -55,8 +56,9 @@ fn holds_us(folder: &Path) -> bool {
 }
 
 fn save(results: &Results, out: &Path) -> Result<(), Error> {
+    let mut out = OutFolder::claim(out, |text| Progress::without_reports().notice(text))?;
     for finding in results.targets.iter().flat_map(|target| target.breaches()) {
-        store::write(&out.join(&finding.case), store::to_json(&finding.saved_case).as_bytes())?;
+        store::write(&out.path().join(&finding.case), store::to_json(&finding.saved_case).as_bytes())?;
     }
-    Ok(store::write(&out.join(RESULT_FILE), store::to_json(results).as_bytes())?)
+    out.save(results)
 }

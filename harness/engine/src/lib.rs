@@ -35,3 +35,5 @@ pub use run::{judge, simulate};
 pub use sim::Sim;
 pub use suite::{ForeignTarget, Mutant, Peer, Programs, Setting, Subject, Suite};
 pub use world::{Input, World};
+// A suite needs their types, for its codec and its files.
+pub use {bytes, include_dir};

@@ -16,10 +16,17 @@ pub trait Suite: Send + Sync {
 
     fn rules(&self) -> &'static [&'static Rule];
 
-    fn mutants(&self) -> Vec<Mutant>;
+    /// Its planted faults. `selftest` wants one for each MUST rule.
+    fn mutants(&self) -> Vec<Mutant> {
+        vec![]
+    }
 
-    /// `NAME.toml` is a scenario. `search/NAME.toml` has the same form, and is what `fuzz` draws from.
-    fn files(&self) -> &'static Dir<'static>;
+    /// `NAME.toml` is a scenario. `search/NAME.toml` has the same form, and is what `fuzz` draws from. With none,
+    /// scenarios are given by path.
+    fn files(&self) -> &'static Dir<'static> {
+        static NONE: Dir = Dir::new("", &[]);
+        &NONE
+    }
 
     /// Usually [`crate::check`].
     fn check(&self, case: &Case) -> Result<(), Mistake>;

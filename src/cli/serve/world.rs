@@ -1,7 +1,6 @@
 //! The simulated cluster alone, for clients that someone else starts.
 
-use include_dir::Dir;
-use lockstride::engine::{Case, Host, Mistake, Mutant, Outcome, Setting, Subject, Suite, World};
+use lockstride::engine::{Case, Host, Mistake, Outcome, Setting, Subject, Suite, World};
 use lockstride::models::orderly_retry::{Checker, RULES};
 use lockstride::models::rocketmq::{Frame, Note};
 use lockstride::models::{Model, NodeName, Rule, Time};
@@ -22,14 +21,6 @@ impl Suite for Serve {
 
     fn rules(&self) -> &'static [&'static Rule] {
         RULES
-    }
-
-    fn mutants(&self) -> Vec<Mutant> {
-        vec![]
-    }
-
-    fn files(&self) -> &'static Dir<'static> {
-        const { &Dir::new("", &[]) }
     }
 
     fn check(&self, case: &Case) -> Result<(), Mistake> {

@@ -4,7 +4,6 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use bytes::{Bytes, BytesMut};
-use include_dir::Dir;
 use lockstride_engine::scenario::Scenario;
 use lockstride_engine::source::{Diagnostic, Source};
 use lockstride_engine::*;
@@ -175,14 +174,6 @@ impl<const RELIABLE: bool> Suite for Toy<RELIABLE> {
 
     fn rules(&self) -> &'static [&'static Rule] {
         RULES
-    }
-
-    fn mutants(&self) -> Vec<Mutant> {
-        vec![]
-    }
-
-    fn files(&self) -> &'static Dir<'static> {
-        const { &Dir::new("", &[]) }
     }
 
     fn check(&self, case: &Case) -> Result<(), Mistake> {

@@ -1,10 +1,11 @@
-//! `lockstride protocol` and `lockstride schema`.
+//! `lockstride protocol`, `schema` and `completions`, which describe the program to other tools.
 
+use clap::CommandFactory;
 use lockstride::engine::describe::ProtocolPage;
 use lockstride::reports::store;
 use lockstride::{Error, Registry};
 
-use super::show;
+use super::{Cli, show};
 
 #[derive(clap::Args)]
 pub struct ProtocolArgs {
@@ -15,6 +16,11 @@ pub struct ProtocolArgs {
 #[derive(clap::Args)]
 pub struct SchemaArgs {
     file: File,
+}
+
+#[derive(clap::Args)]
+pub struct CompletionsArgs {
+    shell: clap_complete::Shell,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -36,5 +42,12 @@ pub fn schema(args: SchemaArgs) -> Result<u8, Error> {
         File::Scenario => Registry::bundled().scenario_schema(),
         File::Target => Registry::bundled().target_schema(),
     }));
+    Ok(0)
+}
+
+pub fn completions(args: CompletionsArgs) -> Result<u8, Error> {
+    let mut script = vec![];
+    clap_complete::generate(args.shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+    show(String::from_utf8_lossy(&script));
     Ok(0)
 }

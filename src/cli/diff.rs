@@ -9,9 +9,6 @@ use lockstride::reports::store::read_results;
 use super::show;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit codes: 1 if a rule broke or newly differs, else 3 if a result has no full verdict, else 0."
-)]
 pub struct Args {
     /// The folder given to --out, or its result.json
     old: PathBuf,

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use lockstride::Error;
 use lockstride_hosts::Level;
 
+use super::tell;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Seeds the program's random bytes
@@ -20,7 +22,7 @@ pub fn main(args: Args) -> Result<u8, Error> {
     let why = probe.reasons.join("; ");
     match probe.level {
         Level::None => return Err(Error::Harness(format!("virtual time needs the sandbox: {why}"))),
-        Level::Reduced => anstream::eprintln!("note: the sandbox is reduced, so process ids and ports vary: {why}"),
+        Level::Reduced => tell(format_args!("note: the sandbox is reduced, so process ids and ports vary: {why}\n")),
         Level::Full => {}
     }
     run(probe.level, args)

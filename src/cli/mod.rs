@@ -3,6 +3,7 @@
 mod describe;
 mod diff;
 mod doctor;
+mod examples;
 mod exec;
 mod explain;
 mod fuzz;
@@ -10,6 +11,7 @@ mod init;
 mod journal;
 mod key;
 mod list;
+mod output;
 mod progress;
 mod replay;
 mod report;
@@ -17,8 +19,6 @@ mod run;
 mod selftest;
 mod serve;
 
-use std::fmt::Display;
-use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
@@ -28,22 +28,14 @@ use lockstride::engine::interrupt;
 use lockstride::reports::text::indented;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use self::output::{show, tell};
+
 /// What a shell reports for a program ended by Ctrl-C.
 const INTERRUPTED: u8 = 130;
 
-const EXAMPLES: &str = "\
-Examples:
-  lockstride run                                       the reference, and every client that builds here
-  lockstride run rocketmq-go@v2.1.0 --suite orderly-retry
-  lockstride run my-client.toml --seeds 20 --known known.toml
-  lockstride fuzz my-client.toml --for 8h
-  lockstride explain OR-29
-
-Exit codes: 0 conforms, 1 a MUST rule broke, 2 wrong usage or input, 3 no full verdict.";
-
 /// Judges real messaging clients and brokers against reference models, on virtual time, while the network fails.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_help = examples::ALL)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -52,42 +44,61 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Take targets through scenario suites, and give a verdict on each rule
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
     /// Search for failures that no scenario scripts, and shrink them
+    #[command(after_help = examples::FUZZ)]
     Fuzz(fuzz::Args),
     /// Run one saved case again, and show its timeline
+    #[command(after_help = examples::REPLAY)]
     Replay(replay::Args),
     /// Render results as HTML, Markdown, JUnit XML or a badge, or merge them
+    #[command(after_help = examples::REPORT)]
     Report(report::Args),
     /// Show what changed between two results
+    #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
     /// Check that every planted fault is caught by its rule
+    #[command(after_help = examples::SELFTEST)]
     Selftest(selftest::Args),
     /// Copy a bundled adapter and its target file, to point at your own build
+    #[command(after_help = examples::INIT)]
     Init(init::Args),
     /// Print a suite's adapter protocol, as Markdown
+    #[command(after_help = examples::PROTOCOL)]
     Protocol(describe::ProtocolArgs),
     /// Print the JSON Schema of scenario files or of target files
+    #[command(after_help = examples::SCHEMA)]
     Schema(describe::SchemaArgs),
     /// Run the simulated RocketMQ cluster in real time, for any client's own tests
+    #[command(after_help = examples::SERVE)]
     Serve(serve::Args),
     /// Run any program on virtual time
+    #[command(after_help = examples::EXEC)]
     Exec(exec::Args),
     /// Compute the unique key of a River job, with its state mask and preimage
     Key(key::Args),
     /// Check Aeron settlement journals on disk, or print their entries
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::JOURNAL)]
     Journal(journal::Command),
     /// List targets, scenarios or rules
+    #[command(after_help = examples::LIST)]
     List(list::Args),
     /// Show a rule's text, and the scenarios and mutants that go with it
+    #[command(after_help = examples::EXPLAIN)]
     Explain(explain::Args),
     /// Show the sandbox level and toolchains of this machine, and how to get what is missing
+    #[command(after_help = examples::DOCTOR)]
     Doctor(doctor::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(describe::CompletionsArgs),
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    output::start_log();
+    let outcome = match command {
         Command::Run(args) => run::main(args),
         Command::Fuzz(args) => fuzz::main(args),
         Command::Replay(args) => replay::main(args),
@@ -104,10 +115,11 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Doctor(args) => doctor::main(args),
+        Command::Completions(args) => describe::completions(args),
     };
-    let code = outcome.unwrap_or_else(|error| {
+    let code = outcome.and_then(|code| output::check().map(|()| code)).unwrap_or_else(|error| {
         let red = AnsiColor::Red.on_default().bold();
-        anstream::eprint!("{red}error{red:#}: {}", indented(&error.to_string(), ""));
+        tell(format_args!("{red}error{red:#}: {}", indented(&error.to_string(), "")));
         error.exit_code()
     });
     code.into()
@@ -121,9 +133,4 @@ fn stop_gently_on_signals() -> Result<(), Error> {
             .map_err(|error| Error::Harness(format!("cannot handle signals: {error}")))?;
     }
     Ok(())
-}
-
-/// Prints on stdout. A reader that has gone, such as `head`, does not stop the work.
-fn show(text: impl Display) {
-    anstream::stdout().write_all(text.to_string().as_bytes()).ok();
 }

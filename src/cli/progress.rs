@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use lockstride::reports::TargetResult;
 use lockstride::reports::terminal::TargetReport;
 use lockstride::reports::text::{count, plain};
 use lockstride::{Observer, Results, Target};
 
-use super::show;
+use super::output::{self, show, tell};
 
 const STEPS: u64 = 1000;
 
@@ -21,8 +21,9 @@ pub struct Progress {
 impl Progress {
     pub fn reporting() -> Progress {
         let style = ProgressStyle::with_template("{spinner} {bar:24} {elapsed:>3} {wide_msg}");
-        let bar = ProgressBar::new(STEPS).with_style(style.expect("the template is valid"));
-        Progress { bar, reports: true }
+        let place = if output::is_logged() { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        let bar = ProgressBar::with_draw_target(Some(STEPS), place);
+        Progress { bar: bar.with_style(style.expect("the template is valid")), reports: true }
     }
 
     pub fn without_reports() -> Progress {
@@ -42,7 +43,7 @@ impl Progress {
 
 impl Observer for Progress {
     fn notice(&self, text: &str) {
-        self.bar.suspend(|| anstream::eprintln!("note: {}", plain(text)));
+        self.bar.suspend(|| tell(format_args!("note: {}\n", plain(text))));
     }
 
     fn building(&self, target: &Target) {

@@ -40,6 +40,7 @@ impl Entrant {
         let mut setting = Setting { real_time: run.real_time, ..Setting::default() };
         let build = |target: &Target| {
             if target.needs_build() {
+                tracing::info!(name = target.name, version = target.version, "building");
                 run.observer.building(target);
             }
             target.build()
@@ -69,6 +70,7 @@ impl Entrant {
             _ if run.real_time => HostKind::RealTime,
             _ => best_host(run)?,
         };
+        tracing::info!(name = target.name, version = target.version, ?host, "ready");
         setting.real_time |= host == HostKind::RealTime;
         Ok(Ok(Entrant { target: target.clone(), subject, setting, host, is_required, companions: vec![] }))
     }
@@ -110,6 +112,7 @@ fn heading(target: &Target) -> TargetResult {
 fn best_host(run: &Run) -> Result<HostKind, Error> {
     let probe = lockstride_hosts::level().map_err(|message| Error::Input(message.into()))?;
     let why = probe.reasons.join("; ");
+    tracing::info!(level = %probe.level, why, "sandbox");
     match probe.level {
         Level::Full => {}
         Level::Reduced => run.observer.notice(&format!("the sandbox is reduced, with no namespaces: {why}")),

@@ -54,6 +54,9 @@ impl Rig {
 
     /// See [`Setting::events_kept`].
     pub fn run_keeping(&mut self, events: Option<usize>, entrant: &Entrant, suite: &dyn Suite, case: &Case) -> Outcome {
+        let _run =
+            tracing::debug_span!("run", of = entrant.target.name, case.suite, case.scenario, case.seed).entered();
+        tracing::debug!(steps = case.steps.len(), "begins");
         let before = thread_cpu();
         let setting = Setting { events_kept: events, ..entrant.setting.clone() };
         let mut outcome = contain(|| self.on_host(entrant, setting, suite, case))
@@ -65,6 +68,8 @@ impl Rig {
                 &format!("\nread      docs/protocols/{0}.md, which `lockstride protocol {0}` prints", suite.name());
         }
         outcome.host.cpu_seconds += (thread_cpu() - before).as_secs_f64();
+        let Outcome { ending, elapsed, hash, host, .. } = &outcome;
+        tracing::debug!(?ending, %elapsed, host.cpu_seconds, hash = format_args!("{hash:016x}"), "ends");
         outcome
     }
 

@@ -40,6 +40,7 @@ impl Workplace<'_> {
     pub fn run(&self, step: &Step, stdin: Stdio) -> Result<(), BuildError> {
         let program = self.locate(&step.command[0])?;
         let words = self.placeholders.fill_all(&step.command);
+        tracing::debug!(of = self.label, folder = ?self.folder, command = ?words, "build step");
         let mut command = Command::new(&program);
         for (name, _) in std::env::vars_os() {
             if CALLER_VARIABLES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -7,6 +7,7 @@ use lockstride_reports::TargetResult;
 use lockstride_targets::BuildError;
 
 use super::Companion;
+use super::warm::Warming;
 use crate::{Error, Run, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,7 @@ pub(crate) struct Entrant {
     /// Whether a skip leaves the run without a full verdict.
     pub is_required: bool,
     pub companions: Vec<Companion>,
+    pub warming: Option<Warming>,
 }
 
 impl Entrant {
@@ -72,7 +74,8 @@ impl Entrant {
         };
         tracing::info!(name = target.name, version = target.version, ?host, "ready");
         setting.real_time |= host == HostKind::RealTime;
-        Ok(Ok(Entrant { target: target.clone(), subject, setting, host, is_required, companions: vec![] }))
+        let warming = Warming::of(run, target, &subject, host);
+        Ok(Ok(Entrant { target: target.clone(), subject, setting, host, is_required, companions: vec![], warming }))
     }
 
     /// Whether real programs or a simulator take part, which makes each run dear.
@@ -83,6 +86,11 @@ impl Entrant {
     /// Whether what the model says of `rule` in this case is about our target, and not about another role's player.
     pub fn is_judged_by(&self, rule: &Rule, case: &Case) -> bool {
         self.target.plays(rule.suite, rule.role) && (rule.role == case.role || !self.is_real())
+    }
+
+    /// The same case with cold processes, if it starts warm.
+    pub fn cold_twin(&self, case: &Case) -> Option<Case> {
+        (case.warm_start && self.warming.is_some()).then(|| Case { warm_start: false, ..case.clone() })
     }
 
     pub fn companion_in(&self, case: &Case) -> Option<&Companion> {

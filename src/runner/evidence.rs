@@ -122,7 +122,9 @@ impl Witness<'_> {
     fn script(&self) -> Vec<String> {
         let topology = &self.case.topology;
         let topology = (!topology.is_empty()).then(|| format!(" topology  {}", serde_json::json!(topology)));
-        topology.into_iter().chain(self.case.steps.iter().map(ToString::to_string)).collect()
+        let warming = self.entrant.warming.as_ref().filter(|_| self.case.warm_start);
+        let warm_up = warming.map(|warming| format!("  warm-up  {}", warming.describe()));
+        warm_up.into_iter().chain(topology).chain(self.case.steps.iter().map(ToString::to_string)).collect()
     }
 
     fn history(&self) -> String {

@@ -33,6 +33,7 @@ pub(crate) trait Campaign: Sync {
         true
     }
 
+    /// Whether its cases may be changed: shrunk, or started warm.
     fn shrinks(&self) -> bool {
         true
     }

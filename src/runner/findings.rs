@@ -1,26 +1,23 @@
-//! Groups what went wrong by rule and shape, and makes the case of each group short and sure.
+//! Groups what went wrong by rule and shape.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use lockstride_engine::{Case, Ending, Outcome, Suite, interrupt};
-use lockstride_models::{Level, Misconduct, Rule};
-use lockstride_reports::{Finding, Problem, Replay, TargetResult};
+use lockstride_engine::{Ending, Outcome};
+use lockstride_models::{Level, Misconduct};
+use lockstride_reports::{Finding, Problem, TargetResult};
 
 use super::entrant::HostKind;
-use super::evidence::{Files, Witness, divergence, ends_the_run};
+use super::evidence::{Witness, ends_the_run};
 use super::output::Output;
-use super::{Entrant, Job, Rig};
-use crate::known::Known;
-use crate::{Error, Run, Target};
+use super::refiner::{Lead, Refined, Refiner};
+use super::{Entrant, Job};
+use crate::Error;
 
-const SHRINK_RUNS_OF_REAL_PROGRAMS: usize = 40;
-const SHRINK_RUNS_OF_SIMULATED: usize = 2000;
 /// Problems of one kind whose messages start alike, numbers aside, are one problem.
 const PROBLEM_KEY_LENGTH: usize = 40;
 
-type Key = (&'static str, String);
+pub(super) type Key = (&'static str, String);
 /// Saved cases come before drawn ones, and then the earlier job. None once the finding is being shrunk.
 type Rank = Option<(bool, u64)>;
 
@@ -42,21 +39,6 @@ struct Group {
     rank: Rank,
     finding: Finding,
     paths: Vec<PathBuf>,
-}
-
-pub(super) struct Lead {
-    rule: &'static Rule,
-    shape: String,
-    suite: Arc<dyn Suite>,
-    case: Case,
-    outcome: Outcome,
-    is_saved: bool,
-}
-
-pub(super) struct Refined {
-    key: Key,
-    finding: Finding,
-    files: Files,
 }
 
 impl Findings {
@@ -153,55 +135,5 @@ impl Findings {
             list.push(Finding { count: *count, ..finding.clone() });
         }
         result.problems = self.problems.values().cloned().collect();
-    }
-}
-
-pub(super) struct Refiner<'a> {
-    pub run: &'a Run,
-    pub entrant: &'a Entrant,
-    pub known: &'a [Known],
-    pub shrinks: bool,
-}
-
-impl Refiner<'_> {
-    fn is_known(&self, rule: &Rule, shape: &str) -> bool {
-        self.known.iter().any(|known| known.excuses(rule.id, shape))
-    }
-
-    /// Shrinks a new finding, and runs it again. Gives nothing if the run is stopped meanwhile.
-    pub fn refine(&self, lead: Lead, rig: &mut Rig) -> Result<Option<Refined>, Error> {
-        let Lead { rule, shape, suite, mut case, mut outcome, is_saved } = lead;
-        let (known, steps_before_shrinking) = (self.is_known(rule, &shape), case.steps.len());
-        let shows = |outcome: &Outcome| {
-            !matches!(outcome.ending, Ending::Harness(_) | Ending::Interrupted)
-                && outcome.ledger.violation(rule.id, &shape).is_some()
-        };
-        if self.shrinks && !known && !is_saved {
-            self.run.observer.shrinking(&self.entrant.target, rule.id);
-            let start = case.clone();
-            let pinpointed =
-                outcome.ledger.violation(rule.id, &shape).and_then(|seen| suite.pinpoint(&case, &outcome, seen));
-            let mut still_fails = |candidate: &Case| {
-                let tried = (!interrupt::requested()).then(|| rig.run(self.entrant, &*suite, candidate));
-                tried.filter(shows).map(|tried| (case, outcome) = (candidate.clone(), tried)).is_some()
-            };
-            // A bundled case of the same failure, in any release, is already as short as we could make it.
-            let pinned = Target::bundled().find(|pinned| pinned.name == self.entrant.target.name);
-            let bundled = Known::bundled(pinned.as_ref().unwrap_or(&self.entrant.target), &self.run.registry)?;
-            if !bundled.iter().any(|known| known.excuses(rule.id, &shape) && still_fails(&known.saved.case)) {
-                let runs = if self.entrant.is_real() { SHRINK_RUNS_OF_REAL_PROGRAMS } else { SHRINK_RUNS_OF_SIMULATED };
-                let start = pinpointed.filter(|case| still_fails(case)).unwrap_or(start);
-                lockstride_search::shrink(&start, &*suite, runs, &mut still_fails);
-            }
-        }
-        let again = rig.run(self.entrant, &*suite, &case);
-        let violation = outcome.ledger.violation(rule.id, &shape).filter(|_| again.ending != Ending::Interrupted);
-        let Some(violation) = violation else { return Ok(None) };
-        let witness = Witness { run: self.run, entrant: self.entrant, case: &case, outcome: &outcome };
-        let (mut finding, files) = witness.finding(violation, known);
-        finding.steps_before_shrinking = steps_before_shrinking.max(finding.steps);
-        finding.divergence = (again.hash != outcome.hash).then(|| divergence(&outcome, &again, shows(&again)));
-        finding.replay = if finding.divergence.is_some() { Replay::Diverged } else { Replay::Replayed };
-        Ok(Some(Refined { key: (rule.id, shape.clone()), finding, files }))
     }
 }

@@ -6,10 +6,12 @@ mod feed;
 mod findings;
 mod output;
 mod peers;
+mod refiner;
 mod rig;
 mod scripted;
 mod tally;
 mod trial;
+mod warm;
 
 use std::collections::BTreeSet;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use lockstride_engine::{Case, Ending, EventQueueHost, Outcome, Setting, Suite, contain};
+use lockstride_engine::host::HostError;
+use lockstride_engine::{Case, Ending, EventQueueHost, Host, Outcome, Setting, Suite, contain};
 use lockstride_hosts::{Hosts, RunSettings};
 use lockstride_models::Misconduct;
 use rustix::time::{ClockId, clock_gettime};
@@ -90,10 +91,22 @@ impl Rig {
             peer: entrant.companion_in(case).map(|companion| companion.peer.clone()),
             ..setting
         };
-        match self.hosts.host(RunSettings::new(case, real_time)) {
+        let play = |host: Result<Box<dyn Host + '_>, HostError>| match host {
             Ok(mut host) => suite.run(case, &entrant.subject, &setting, &mut *host),
             Err(error) => Outcome::not_run(error.into()),
-        }
+        };
+        let (settings, mut cpu_seconds) = (RunSettings::new(case, real_time), 0.0);
+        let warming = entrant.warming.as_ref().filter(|_| case.warm_start);
+        let start = warming.and_then(|warming| warming.start(&mut self.hosts, &mut cpu_seconds));
+        let mut outcome = match start.map(|start| play(self.hosts.warm_host(settings, start))) {
+            Some(warm) if !matches!(warm.ending, Ending::Harness(_)) => warm,
+            failed => {
+                cpu_seconds += failed.map_or(0.0, |warm| warm.host.cpu_seconds);
+                play(self.hosts.host(settings))
+            }
+        };
+        outcome.host.cpu_seconds += cpu_seconds;
+        outcome
     }
 }
 

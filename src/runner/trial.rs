@@ -9,9 +9,11 @@ use lockstride_reports::{KnownCase, LeftOut};
 use lockstride_search::EVENTS_READ;
 
 use super::entrant::HostKind;
-use super::findings::{Findings, Refiner};
+use super::findings::Findings;
 use super::output::Output;
+use super::refiner::Refiner;
 use super::tally::Tally;
+use super::warm::ONLY_WHEN_WARM;
 use super::{Campaign, Entrant, Feed, Job, Rig, side_by_side};
 use crate::known::Known;
 use crate::saved_case::SavedCase;
@@ -100,15 +102,19 @@ impl<'a> Trial<'a> {
     fn run_one(&self, rig: &mut Rig) -> Result<bool, Error> {
         let saved = self.state().saved.pop();
         let is_saved = saved.is_some();
-        let (job, must_show) = match saved {
+        let (mut job, must_show) = match saved {
             Some(saved) => saved,
             None => match self.feed.next()? {
                 Some(job) => (job, None),
                 None => return Ok(false),
             },
         };
+        if !is_saved && self.shrinks {
+            job.case.warm_start = self.entrant.warming.is_some();
+        }
         self.await_turn();
-        let outcome = self.outcome_of(&job, is_saved, rig);
+        let mut outcome = self.outcome_of(&job, is_saved, rig);
+        self.try_misconduct_cold(&mut job, &mut outcome, rig);
         if outcome.ending == Ending::Interrupted {
             return Ok(false);
         }
@@ -142,6 +148,23 @@ impl<'a> Trial<'a> {
             return rig.run(self.entrant, &*job.suite, &job.case);
         }
         outcome
+    }
+
+    /// A crash or a hang that a cold process shows too is reported as that one's.
+    fn try_misconduct_cold(&self, job: &mut Job, outcome: &mut Outcome, rig: &mut Rig) {
+        let Some(case) = self.entrant.cold_twin(&job.case) else { return };
+        let Ending::Target(misconduct, details) = &mut outcome.ending else { return };
+        let mut cold = rig.run(self.entrant, &*job.suite, &case);
+        match cold.ending {
+            Ending::Target(same, _) if same == *misconduct && self.shrinks => {
+                cold.host.cpu_seconds += outcome.host.cpu_seconds;
+                (job.case, *outcome) = (case, cold);
+                return;
+            }
+            Ending::Finished => *details += ONLY_WHEN_WARM,
+            _ => {}
+        }
+        outcome.host.cpu_seconds += cold.host.cpu_seconds;
     }
 
     fn await_turn(&self) {

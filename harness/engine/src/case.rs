@@ -20,6 +20,9 @@ pub struct Case {
     /// In the sandbox, the seed also picks the start time and which ready thread runs next.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub vary_schedule: bool,
+    /// Each process of the target starts as a copy of one that has had its warm-up, if the target has one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warm_start: bool,
     /// When the faults end. The run goes on until the target has made its progress.
     pub duration: Time,
     pub topology: Map<String, Value>,

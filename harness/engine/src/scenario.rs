@@ -156,7 +156,17 @@ impl Scenario {
         let duration: Time = self.draw(None, &["duration"], &self.file.duration, chooser, real_time)?;
         let topology = self.draw(None, &["topology"], &self.file.topology.clone().into(), chooser, real_time)?;
         let (suite, scenario, role) = (self.suite.into(), self.name.clone(), self.role.into());
-        Ok(Case { suite, scenario, role, seed, vary_schedule: false, duration, topology, steps: vec![] })
+        Ok(Case {
+            suite,
+            scenario,
+            role,
+            seed,
+            vary_schedule: false,
+            warm_start: false,
+            duration,
+            topology,
+            steps: vec![],
+        })
     }
 
     /// How many steps to draw from the one at `template` in the file.

@@ -34,6 +34,9 @@ pub struct Command {
     pub stdio: [OwnedFd; 3],
     /// We are root, and the program must not see that.
     pub hide_root: bool,
+    /// The home of a program that warms up, or that starts as a copy of one which has.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(dead_code))]
+    pub warm_home: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

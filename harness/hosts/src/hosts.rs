@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use lockstride_engine::host::HostError;
-use lockstride_engine::{Case, Host};
+use lockstride_engine::{Case, Host, Program};
 use lockstride_sandbox::{Level, Probe};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,9 @@ use crate::local::LocalHost;
 use crate::real_time::RealTime;
 use crate::sockets::{Ports, Sockets};
 use crate::temporary::TemporaryFolder;
+use crate::warm::{WarmStart, WarmUp};
+
+const LEAST_WALL_LIMIT: Duration = Duration::from_secs(20 * 60);
 
 /// How much of the sandbox this machine allows, and why no more. It is probed once.
 ///
@@ -38,7 +41,7 @@ impl RunSettings {
     /// With the case's seed, and a wall-clock limit that a loaded machine will not reach.
     pub fn new(case: &Case, real_time: bool) -> RunSettings {
         let slowest_speed = if real_time { 1 } else { 5 };
-        let wall_limit = Duration::from_secs(20 * 60) + Duration::from(case.duration / slowest_speed);
+        let wall_limit = LEAST_WALL_LIMIT + Duration::from(case.duration / slowest_speed);
         RunSettings { seed: case.seed, vary_schedule: case.vary_schedule, real_time, wall_limit }
     }
 
@@ -76,8 +79,29 @@ impl Hosts {
                 Ok(Box::new(LocalHost::new(RealTime::limited(settings), Sockets::new(Ports::Free), homes)))
             }
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            (Level::Full | Level::Reduced, _) => Ok(Box::new(self.worker.start(level, settings)?)),
+            (Level::Full | Level::Reduced, _) => Ok(Box::new(self.worker.start(level, settings, None)?)),
             _ => Err(HostError::Harness("virtual time needs the sandbox, which this machine does not allow".into())),
         }
+    }
+
+    /// Runs `warming` until it waits for its stdin, and saves it to stand in for the adapter `program`.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(unused_variables))]
+    pub fn warm_up(&mut self, program: &Program, warming: &Program) -> WarmUp {
+        let settings = RunSettings { seed: 0, vary_schedule: false, real_time: false, wall_limit: LEAST_WALL_LIMIT };
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        if level().is_ok_and(|probe| probe.level == Level::Full) {
+            return self.worker.warm_up(settings, program, warming);
+        }
+        WarmUp { start: Err(HostError::Harness("that needs the full sandbox".into())), cpu_seconds: 0.0 }
+    }
+
+    /// As [`Hosts::host`] on virtual time, but each launch of the program that was warmed up is a copy of `warm`.
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(unused_variables))]
+    pub fn warm_host(&mut self, settings: RunSettings, warm: &WarmStart) -> Result<Box<dyn Host + '_>, HostError> {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        if !settings.real_time {
+            return Ok(Box::new(self.worker.start(Level::Full, settings, Some(warm))?));
+        }
+        self.host(settings)
     }
 }

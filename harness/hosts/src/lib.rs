@@ -14,6 +14,7 @@ mod programs;
 mod real_time;
 mod sockets;
 mod temporary;
+mod warm;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod worker;
 
@@ -22,6 +23,7 @@ pub use homes::{copy_folder, give_away};
 pub use hosts::{Hosts, RunSettings, level};
 pub use lockstride_sandbox::{Level, ORDINARY_ID, Probe};
 pub use temporary::{SERVER_GROUP, TemporaryFolder, remove_abandoned_folders};
+pub use warm::{WarmStart, WarmUp};
 
 use lockstride_engine::host::HostError;
 

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use lockstride_engine::host::{Action, Arrival, HostError, HostReport, ServerNeeds, SparseFile};
-use lockstride_engine::{Host, Launch};
+use lockstride_engine::{Host, Launch, Program};
 use lockstride_models::{NodeName, Time};
 use nix::sys::signal::Signal;
 
 use crate::Doing;
-use crate::clock::{Clock, Control, Wake};
+use crate::clock::{Clock, Command, Control, Wake};
 use crate::collect::read_folder;
 use crate::programs::Programs;
 use crate::sockets::{Door, Sockets};
@@ -22,6 +22,8 @@ const BUFFER: usize = 64 << 10;
 pub struct LocalHost<C> {
     /// First, so that programs are dead before their folders go.
     pub clock: C,
+    /// The adapter that starts warm.
+    pub warm_program: Option<Program>,
     sockets: Sockets,
     programs: Programs,
     buffer: Vec<u8>,
@@ -31,7 +33,8 @@ pub struct LocalHost<C> {
 
 impl<C: Clock> LocalHost<C> {
     pub fn new(clock: C, sockets: Sockets, homes: impl AsRef<Path> + 'static) -> Self {
-        LocalHost { clock, sockets, programs: Programs::new(homes), buffer: vec![0; BUFFER], failure: None }
+        let programs = Programs::new(homes);
+        LocalHost { clock, warm_program: None, sockets, programs, buffer: vec![0; BUFFER], failure: None }
     }
 
     fn perform(&mut self, action: Action) -> Result<(), HostError> {
@@ -57,8 +60,12 @@ impl<C: Clock> LocalHost<C> {
 
     fn launch(&mut self, node: NodeName, launch: Launch) -> Result<(), HostError> {
         let guard = self.sockets.listen(Door::Guard(node))?;
+        let is_warm = launch.adapter && launch.files.is_empty() && self.warm_program.as_ref() == Some(&launch.program);
+        if is_warm {
+            self.sockets.listen(Door::WarmGuard)?;
+        }
         let command = self.programs.prepare(node, launch, guard).doing(&format!("prepare the start of {node}"))?;
-        self.clock.spawn(node, command)
+        self.clock.spawn(node, Command { warm_home: is_warm.then(|| self.programs.home(node)), ..command })
     }
 
     fn kill(&mut self, node: NodeName, last_output: &mut Vec<Arrival>) -> Result<(), HostError> {

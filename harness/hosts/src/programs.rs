@@ -104,6 +104,7 @@ impl Programs {
             folder: program.folder.unwrap_or_else(|| home.clone()),
             stdio: [stdin, stdout, log],
             hide_root,
+            warm_home: None,
         })
     }
 

@@ -69,7 +69,7 @@ impl Clock for RealTime {
     }
 
     fn spawn(&mut self, node: NodeName, command: Command) -> Result<(), HostError> {
-        let Command { program, args, env, folder, stdio: [stdin, stdout, stderr], hide_root } = command;
+        let Command { program, args, env, folder, stdio: [stdin, stdout, stderr], hide_root, .. } = command;
         let mut keeper = process::Command::new("/bin/sh");
         keeper.args(["-c", KEEPER]).env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut keeper = keeper.process_group(0).spawn().doing("start /bin/sh")?;

@@ -19,6 +19,8 @@ use crate::outbox::{Outbox, read_some, without_blocking};
 
 /// Apart from the ports that the sandbox and the kernel give to programs.
 const COUNTED_PORTS: Range<u16> = 20_000..30_000;
+/// The guard of all programs that start warm, which learn it before any run. Only for a private network.
+pub const WARM_GUARD: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, COUNTED_PORTS.start - 1);
 /// A peer that leaves this much unread is not read from either, which bounds what it can make us hold.
 const LARGEST_BACKLOG: usize = 64 << 20;
 
@@ -39,6 +41,8 @@ pub enum Door {
     Way(NodeName, SocketAddrV4),
     /// What this node must never dial.
     Guard(NodeName),
+    /// [`WARM_GUARD`].
+    WarmGuard,
 }
 
 #[derive(Clone, Copy)]
@@ -100,9 +104,8 @@ impl Sockets {
         if let Some(listener) = self.listeners.get(&door) {
             return Ok(listener.advertised);
         }
-        self.bind_next()
-            .and_then(|socket| self.add_listener(door, socket, Ipv4Addr::LOCALHOST))
-            .doing("open a port on loopback")
+        let socket = if door == Door::WarmGuard { bind(WARM_GUARD) } else { self.bind_next() };
+        socket.and_then(|socket| self.add_listener(door, socket, Ipv4Addr::LOCALHOST)).doing("open a port on loopback")
     }
 
     /// An address for a real server to listen on.
@@ -236,12 +239,14 @@ impl Sockets {
         let Some(listener) = self.listeners.get(&door).and_then(|listener| listener.socket.as_ref()) else {
             return Ok(());
         };
+        let stray = |who: &str| {
+            let details = format!("{who} dialled the guard address, which stands in for a default outside server");
+            Err(HostError::Target(Misconduct::Stray, details))
+        };
         let (viewer, address) = match door {
             Door::Way(viewer, address) => (viewer, address),
-            Door::Guard(node) => {
-                let details = format!("{node} dialled the guard address, which stands in for a default outside server");
-                return Err(HostError::Target(Misconduct::Stray, details));
-            }
+            Door::Guard(node) => return stray(node.as_str()),
+            Door::WarmGuard => return stray("a program that started warm"),
         };
         let stream = match without_blocking(|| listener.accept()) {
             Ok(Some((stream, _))) => stream,

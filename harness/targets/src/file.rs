@@ -11,6 +11,8 @@ use crate::{Kind, Tool};
 
 /// The name of the program under `[run]`.
 pub const MAIN_PROGRAM: &str = "main";
+/// The name of that program with what `[warm-up]` adds to it.
+pub const WARM_UP_PROGRAM: &str = "[warm-up]";
 
 pub(crate) const PLAIN_WORD: &str =
     "must be 1 to 100 letters, digits, `.`, `-`, `_` or `+`, and begin with a letter or digit";
@@ -47,6 +49,9 @@ pub(crate) struct TargetFile {
     pub build: Vec<Step>,
     /// The adapter.
     run: Option<Run>,
+    /// Starts the adapter once, and each process of a run as a copy of that one.
+    #[serde(rename = "warm-up")]
+    warm_up: Option<WarmUp>,
     /// Like `run`, for a target with several processes.
     #[serde(default, rename = "program")]
     named_programs: BTreeMap<String, Run>,
@@ -86,6 +91,18 @@ pub(crate) struct Run {
     pub env: BTreeMap<String, String>,
 }
 
+/// What is added to `[run]` for the process that is copied.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WarmUp {
+    /// More arguments, which tell the adapter to exercise its library before it reads stdin.
+    #[serde(default)]
+    args: Vec<String>,
+    /// More variables.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+}
+
 /// The JSON Schema of target files, in the draft that all editors read.
 pub fn schema(suites: &[&str], roles: &[&str]) -> Schema {
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<TargetFile>();
@@ -116,9 +133,17 @@ impl TargetFile {
         file.check().map(|()| file).map_err(|(_, message)| message)
     }
 
-    pub fn programs(&self) -> impl Iterator<Item = (&str, &Run)> {
-        let named = self.named_programs.iter().map(|(name, run)| (name.as_str(), run));
-        self.run.iter().map(|run| (MAIN_PROGRAM, run)).chain(named)
+    pub fn programs(&self) -> impl Iterator<Item = (&str, Run)> {
+        let named = self.named_programs.iter().map(|(name, run)| (name.as_str(), run.clone()));
+        let warming = self.warming().map(|run| (WARM_UP_PROGRAM, run));
+        self.run.iter().map(|run| (MAIN_PROGRAM, run.clone())).chain(warming).chain(named)
+    }
+
+    fn warming(&self) -> Option<Run> {
+        let (mut run, WarmUp { args, env }) = self.run.clone().zip(self.warm_up.clone())?;
+        run.command.extend(args);
+        run.env.extend(env);
+        Some(run)
     }
 
     fn check(&self) -> Result<(), (Vec<Key>, String)> {
@@ -139,9 +164,13 @@ impl TargetFile {
         if let Some(run) = &self.run {
             check_command(&["run".into()], &run.command, &run.env)?;
         }
+        require(self.run.is_some() || self.warm_up.is_none(), ["warm-up".into()], "a warm-up needs `[run]`")?;
+        if let Some(run) = self.warming() {
+            check_command(&["warm-up".into()], &run.command, &run.env)?;
+        }
         for (name, run) in &self.named_programs {
             let path = ["program".into(), name.as_str().into()];
-            require(name != MAIN_PROGRAM, path.clone(), "this name belongs to `[run]`")?;
+            require(name != MAIN_PROGRAM && name != WARM_UP_PROGRAM, path.clone(), "this name belongs to `[run]`")?;
             check_command(&path, &run.command, &run.env)?;
         }
         Ok(())

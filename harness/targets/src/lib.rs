@@ -15,7 +15,7 @@ mod tool;
 
 pub use builder::cache_folder;
 pub use error::{BuildError, Skip};
-pub use file::{MAIN_PROGRAM, schema};
+pub use file::{MAIN_PROGRAM, WARM_UP_PROGRAM, schema};
 pub use lockstride_models::Kind;
 pub use target::Target;
 pub use tool::{FoundTool, Tool};

@@ -4,9 +4,10 @@ use std::io::{self, Read, Write};
 use std::net::SocketAddrV4;
 use std::path::PathBuf;
 
+use lockstride_engine::Program;
 use lockstride_engine::host::{Action, Arrival, ServerNeeds};
 use lockstride_models::{NodeName, Time};
-use lockstride_sandbox::Level;
+use lockstride_sandbox::{Level, Snapshot};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,18 @@ pub struct Start {
     pub cpu: usize,
     /// For the programs' folders, at a level that has no private place for them.
     pub homes: Option<PathBuf>,
+    pub warm: Option<Warm>,
+}
+
+/// The program that starts warm.
+#[derive(Serialize, Deserialize)]
+pub struct Warm {
+    pub program: Program,
+    /// The job's file with the memory of the saved process.
+    pub memory: PathBuf,
+    /// With none, the run is the warm-up itself, and takes no request. A second answer follows the first: a
+    /// `Result<Snapshot, HostError>` and the CPU seconds, in a `Result`.
+    pub snapshot: Option<Snapshot>,
 }
 
 /// Each answer is a `Result` with a `HostError`.

@@ -8,6 +8,7 @@ mod messages;
 mod process;
 mod remote;
 mod virtual_time;
+mod warm_up;
 
 pub use remote::Worker;
 

@@ -1,21 +1,23 @@
 //! The worker's side.
 
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lockstride_engine::Host;
 use lockstride_engine::host::{Action, Arrival, HostError};
+use lockstride_engine::{Host, Program};
 use lockstride_models::Time;
 use lockstride_sandbox::{Level, before_main, enter_as_ordinary_user, fork};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 
 use super::WORKER_VARIABLE;
-use super::messages::{Request, Start, Woken, receive, send};
+use super::messages::{Request, Start, Warm, Woken, receive, send};
 use super::virtual_time::VirtualTime;
+use super::warm_up::{WARM_UP_TIME, warm_up};
 use crate::Doing;
 use crate::clock::Clock;
 use crate::local::LocalHost;
@@ -59,25 +61,50 @@ fn work() -> io::Result<()> {
 }
 
 fn serve_run(line: &UnixStream, start: Start) -> io::Result<()> {
-    let Start { level, settings, cpu, homes } = start;
-    let sockets = Sockets::new(if level == Level::Full { Ports::Counted } else { Ports::Free });
-    let all_cpus = sched_getaffinity(None)?;
-    let entered = enter_as_ordinary_user(level, Some(cpu)).and_then(|sandbox| {
-        let private = || sandbox.private_dir(Path::new(PRIVATE_FOLDER)).map(|()| PathBuf::from(PRIVATE_FOLDER));
-        let homes = homes.map_or_else(private, Ok)?;
-        Ok((sandbox, homes))
-    });
-    match entered.doing("enter the sandbox") {
-        Ok((_, homes)) if settings.real_time => {
-            sched_setaffinity(None, &all_cpus)?;
-            answer(line, LocalHost::new(RealTime::endless(), sockets, homes), |_, _| Ok(Time::ZERO))
+    let prepared = prepare(start);
+    send(line, &prepared.as_ref().map(drop))?;
+    match prepared {
+        Ok(Prepared::RealTime(host)) => answer(line, *host, |_, _| Ok(Time::ZERO)),
+        Ok(Prepared::VirtualTime(host)) => answer(line, *host, settle),
+        Ok(Prepared::WarmUp(host, program, memory)) => {
+            send(line, &Ok::<_, HostError>(warm_up(*host, program, &memory)))
         }
-        Ok((sandbox, homes)) => match VirtualTime::new(sandbox, settings) {
-            Ok(clock) => answer(line, LocalHost::new(clock, sockets, homes), settle),
-            Err(error) => send(line, &Err::<(), _>(error)),
-        },
-        Err(error) => send(line, &Err::<(), _>(error)),
+        Err(_) => Ok(()),
     }
+}
+
+enum Prepared {
+    RealTime(Box<LocalHost<RealTime>>),
+    VirtualTime(Box<LocalHost<VirtualTime>>),
+    WarmUp(Box<LocalHost<VirtualTime>>, Program, File),
+}
+
+fn prepare(start: Start) -> Result<Prepared, HostError> {
+    let Start { level, settings, cpu, homes, warm } = start;
+    // The job's files cannot be reached from inside the sandbox.
+    let open = |warm: &Warm| File::options().read(true).write(warm.snapshot.is_none()).open(&warm.memory);
+    let memory = warm.as_ref().map(open).transpose().doing("open the memory of a saved process")?;
+    let sockets = Sockets::new(if level == Level::Full { Ports::Counted } else { Ports::Free });
+    let all_cpus = sched_getaffinity(None).doing("list the CPUs")?;
+    let sandbox = enter_as_ordinary_user(level, Some(cpu)).doing("enter the sandbox")?;
+    let private = || sandbox.private_dir(Path::new(PRIVATE_FOLDER)).map(|()| PathBuf::from(PRIVATE_FOLDER));
+    let homes = homes.map_or_else(private, Ok).doing("enter the sandbox")?;
+    if settings.real_time {
+        sched_setaffinity(None, &all_cpus).doing("use all CPUs")?;
+        return Ok(Prepared::RealTime(Box::new(LocalHost::new(RealTime::endless(), sockets, homes))));
+    }
+    let host = |head_start| {
+        VirtualTime::new(sandbox, settings, head_start).map(|clock| Box::new(LocalHost::new(clock, sockets, homes)))
+    };
+    Ok(match warm.zip(memory) {
+        None => Prepared::VirtualTime(host(Time::ZERO)?),
+        Some((Warm { program, snapshot: None, .. }, memory)) => Prepared::WarmUp(host(WARM_UP_TIME)?, program, memory),
+        Some((Warm { program, snapshot: Some(snapshot), .. }, memory)) => {
+            let mut host = host(Time::ZERO)?;
+            (host.warm_program, host.clock.saved) = (Some(program), Some((snapshot, memory)));
+            Prepared::VirtualTime(host)
+        }
+    })
 }
 
 /// Collects all else that the present instant brings, and says until when nothing more can happen.
@@ -94,7 +121,6 @@ fn settle(host: &mut LocalHost<VirtualTime>, arrivals: &mut Vec<Arrival>) -> Res
 type Settle<C> = fn(&mut LocalHost<C>, &mut Vec<Arrival>) -> Result<Time, HostError>;
 
 fn answer<C: Clock>(line: &UnixStream, mut host: LocalHost<C>, settle: Settle<C>) -> io::Result<()> {
-    send(line, &Ok::<_, HostError>(()))?;
     let mut requests = BufReader::with_capacity(64 << 10, line);
     loop {
         match receive(&mut requests)? {

@@ -1,25 +1,27 @@
 //! The job's side: a host that passes everything on to the worker.
 
+use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::SocketAddrV4;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use lockstride_engine::host::{Action, Arrival, HostError, HostReport, ServerNeeds, SparseFile};
-use lockstride_engine::{Host, interrupt};
+use lockstride_engine::{Host, Program, interrupt};
 use lockstride_models::{NodeName, Time};
-use lockstride_sandbox::Level;
+use lockstride_sandbox::{Level, Snapshot};
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::WORKER_VARIABLE;
-use super::messages::{Request, Start, Woken, receive, send};
+use super::messages::{Request, Start, Warm, Woken, receive, send};
 use crate::outbox::without_blocking;
 use crate::temporary::TemporaryFolder;
-use crate::{Doing, RunSettings};
+use crate::{Doing, RunSettings, WarmStart, WarmUp};
 
 /// How long an interrupt can go unnoticed.
 const TICK: Duration = Duration::from_millis(100);
@@ -59,7 +61,29 @@ impl Worker {
         Worker { cpu, process: None }
     }
 
-    pub fn start(&mut self, level: Level, settings: RunSettings) -> Result<RemoteHost<'_>, HostError> {
+    pub fn start(
+        &mut self,
+        level: Level,
+        settings: RunSettings,
+        warm: Option<&WarmStart>,
+    ) -> Result<RemoteHost<'_>, HostError> {
+        self.begin(level, settings, warm.map(|warm| describe(&warm.program, &warm.memory, Some(&warm.snapshot))))
+    }
+
+    pub fn warm_up(&mut self, settings: RunSettings, program: &Program, warming: &Program) -> WarmUp {
+        let mut cpu_seconds = 0.0;
+        let mut attempt = || {
+            let memory = memfd_create("lockstride-warm", MemfdFlags::CLOEXEC).doing("create a file in memory")?.into();
+            let mut host = self.begin(Level::Full, settings, Some(describe(warming, &memory, None)))?;
+            let snapshot: Result<Snapshot, HostError>;
+            (snapshot, cpu_seconds) = host.converse(|line| receive(line))?;
+            host.finished = true;
+            Ok(WarmStart { program: program.clone(), snapshot: snapshot?, memory })
+        };
+        WarmUp { start: attempt(), cpu_seconds }
+    }
+
+    fn begin(&mut self, level: Level, settings: RunSettings, warm: Option<Warm>) -> Result<RemoteHost<'_>, HostError> {
         let alive = self
             .process
             .take()
@@ -68,7 +92,8 @@ impl Worker {
         process.line.get_mut().until = Instant::now() + settings.wall_limit;
 
         let homes = (level != Level::Full).then(TemporaryFolder::new).transpose()?;
-        let start = Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.as_ref().into()) };
+        let start =
+            Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.as_ref().into()), warm };
         let (now, quiet_until) = (Time::ZERO, Time::ZERO);
         let mut host = RemoteHost {
             worker: self,
@@ -83,6 +108,11 @@ impl Worker {
         host.ask::<()>(&start)?;
         Ok(host)
     }
+}
+
+fn describe(program: &Program, memory: &File, snapshot: Option<&Snapshot>) -> Warm {
+    let memory = format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).into();
+    Warm { program: program.clone(), memory, snapshot: snapshot.cloned() }
 }
 
 impl Process {
@@ -138,9 +168,16 @@ impl Write for Line {
 
 impl RemoteHost<'_> {
     fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T, HostError> {
+        self.converse(|line| send(line.get_mut(), request).and_then(|()| receive(line)))
+    }
+
+    fn converse<T>(
+        &mut self,
+        talk: impl FnOnce(&mut BufReader<Line>) -> io::Result<Result<T, HostError>>,
+    ) -> Result<T, HostError> {
         let died = || HostError::Harness("the sandbox's worker process has died".into());
         let line = &mut self.worker.process.as_mut().ok_or_else(died)?.line;
-        send(line.get_mut(), request).and_then(|()| receive(line)).unwrap_or_else(|error| {
+        talk(line).unwrap_or_else(|error| {
             self.worker.process = None;
             Err(match error.kind() {
                 _ if interrupt::requested() => HostError::Interrupted,

@@ -1,12 +1,13 @@
 //! The sandbox's clock, with programs as its guests.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
 use std::time::Duration;
 
 use lockstride_engine::host::{HostError, HostReport};
 use lockstride_engine::random::{self, Stream};
 use lockstride_models::{Misconduct, NodeName, Time};
-use lockstride_sandbox::{self as sandbox, Config, Error, GuestId, Outcome, Sandbox, Signal, Supervisor};
+use lockstride_sandbox::{self as sandbox, Config, Error, GuestId, Outcome, Sandbox, Signal, Snapshot, Supervisor};
 
 use crate::clock::{Clock, Command, Control, Wake, Watch};
 use crate::{Doing, RunSettings};
@@ -15,8 +16,12 @@ use crate::{Doing, RunSettings};
 const START_GAP: (Time, Time) = (Time::millis(3), Time::millis(7));
 /// The world's wall clock does not move with it, so this is also the most by which the two differ.
 const LATEST_START: Time = Time::secs(1);
+/// `EX_TEMPFAIL`. With it, a copy says that it cannot do what it is asked as a cold process would.
+const NEEDS_COLD_START: i32 = 75;
 
 pub struct VirtualTime {
+    /// With its memory, the process of which warm programs are copies.
+    pub saved: Option<(Snapshot, File)>,
     supervisor: Supervisor,
     guests: BTreeMap<NodeName, Guest>,
     /// Guests that are held back until their turn to start.
@@ -29,15 +34,23 @@ pub struct VirtualTime {
 struct Guest {
     id: GuestId,
     paused: bool,
+    is_copy: bool,
 }
 
 impl VirtualTime {
-    pub fn new(sandbox: Sandbox, settings: RunSettings) -> Result<VirtualTime, HostError> {
+    pub fn new(sandbox: Sandbox, settings: RunSettings, head_start: Time) -> Result<VirtualTime, HostError> {
         let RunSettings { seed, vary_schedule, .. } = settings;
         let latest = if vary_schedule { LATEST_START } else { Time::ZERO };
         let start_offset = random::time_between(&mut random::stream(seed, "start-time"), Time::ZERO, latest).into();
-        let config = Config { seed, start_offset, shuffle_threads: vary_schedule, ..Config::default() };
+        let config = Config {
+            seed,
+            start_offset,
+            head_start: head_start.into(),
+            shuffle_threads: vary_schedule,
+            ..Config::default()
+        };
         Ok(VirtualTime {
+            saved: None,
             supervisor: Supervisor::new(sandbox, config).doing("start the sandbox's supervisor")?,
             guests: BTreeMap::new(),
             starts: VecDeque::new(),
@@ -45,6 +58,14 @@ impl VirtualTime {
             start_gaps: random::stream(seed, "start-gaps"),
             datagram_cuts: vec![],
         })
+    }
+
+    /// Ends the node's program. Warm programs are copies of it from now on.
+    pub fn save(&mut self, node: NodeName, memory: &File) -> Result<Snapshot, HostError> {
+        let guest = self.guests.remove(&node).ok_or("it has ended").doing("save the process")?;
+        let snapshot = self.supervisor.save(guest.id, memory).map_err(|error| self.explain(error))?;
+        self.saved = Some((snapshot.clone(), memory.try_clone().doing("keep the saved process")?));
+        Ok(snapshot)
     }
 
     /// When a guest next runs of its own accord.
@@ -83,7 +104,7 @@ impl Clock for VirtualTime {
     }
 
     fn spawn(&mut self, node: NodeName, command: Command) -> Result<(), HostError> {
-        let Command { program, args, env, folder, stdio, hide_root } = command;
+        let Command { program, args, env, folder, stdio, hide_root, warm_home } = command;
         let program = sandbox::Program {
             command: [program.into()].into_iter().chain(args.into_iter().map(Into::into)).collect(),
             env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
@@ -91,9 +112,17 @@ impl Clock for VirtualTime {
             stdio: stdio.map(Some),
             ..sandbox::Program::default()
         };
-        let spawn = if hide_root { Supervisor::spawn_hiding_root } else { Supervisor::spawn };
-        let id = spawn(&mut self.supervisor, program).map_err(|error| self.explain(error))?;
-        self.guests.insert(node, Guest { id, paused: false });
+        let original = self.saved.as_ref().filter(|_| warm_home.is_some());
+        let started = match original {
+            Some((snapshot, memory)) => self.supervisor.restore(snapshot, memory, program),
+            None if hide_root => self.supervisor.spawn_hiding_root(program),
+            None => self.supervisor.spawn(program),
+        };
+        let id = started.map_err(|error| self.explain(error))?;
+        self.guests.insert(node, Guest { id, paused: false, is_copy: original.is_some() });
+        if let Some(home) = warm_home {
+            self.supervisor.lend_folder(id, &home).map_err(|error| self.explain(error))?;
+        }
         let start = self.next_start.max(self.now());
         if start > self.now() {
             self.supervisor.pause(id);
@@ -140,7 +169,14 @@ impl Clock for VirtualTime {
             let outcome = self.supervisor.run_until((stop != Time::NEVER).then(|| Duration::from(stop)), &watched);
             match outcome.map_err(|error| self.explain(error))? {
                 Outcome::Ready(indices) => return Ok(Wake::Ready(indices)),
-                Outcome::Exited(id, status) => return Ok(Wake::Exited(self.node_of(id), status)),
+                Outcome::Exited(id, status) => {
+                    let node = self.node_of(id);
+                    let is_copy = self.guests.get(&node).is_some_and(|guest| guest.is_copy);
+                    if is_copy && status.code() == Some(NEEDS_COLD_START) {
+                        return Err(HostError::Harness(format!("{node} asks for a cold start")));
+                    }
+                    return Ok(Wake::Exited(node, status));
+                }
                 Outcome::Idle => return Err(HostError::Harness("nothing is left that could happen".into())),
                 Outcome::Deadline if stop < self.next_held_start() => return Ok(Wake::Deadline),
                 Outcome::Deadline => self.starts.pop_front().into_iter().for_each(|(_, id)| self.resume_if_free(id)),

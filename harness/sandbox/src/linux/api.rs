@@ -18,6 +18,8 @@ pub struct Config {
     pub seed: u64,
     /// Added to the guests' clocks, but not to the supervisor's. At most a year.
     pub start_offset: Duration,
+    /// Taken off the guests' clocks, for a process that is saved before the runs of its copies begin. Under 1,000 s.
+    pub head_start: Duration,
     /// Lets the seed pick the next thread among those that can run. Otherwise the one that has waited longest runs.
     pub shuffle_threads: bool,
     /// Gives files that change during the run virtual times. It costs a stop for each `stat`.
@@ -33,6 +35,7 @@ impl Default for Config {
         Config {
             seed: 0,
             start_offset: Duration::ZERO,
+            head_start: Duration::ZERO,
             shuffle_threads: false,
             virtual_file_times: false,
             max_stops_per_second: 500_000,

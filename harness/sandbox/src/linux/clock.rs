@@ -96,7 +96,7 @@ impl Clock {
         match 1u32.checked_shl(id as u32) {
             Some(bit) if bit & WALL_CLOCKS != 0 => self.after(WALL_OFFSET),
             Some(bit) if bit & CPU_CLOCKS == 0 => self.now,
-            _ => self.now - BOOT,
+            _ => self.now.saturating_sub(BOOT),
         }
     }
 

@@ -79,7 +79,7 @@ impl Supervisor {
         self.add_thread(pid, pid);
     }
 
-    fn add_thread(&mut self, tid: Tid, pid: Tid) {
+    pub(super) fn add_thread(&mut self, tid: Tid, pid: Tid) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         process.threads.push(tid);
         let thread = Thread {

@@ -37,6 +37,7 @@ lockstride_stub:
     jmp 3f
 2:  movabs r8, {boot}
     sub rax, r8
+    cmovb rax, rdx                                  // zero during a head start
 3:  div rcx
     mov [rsi], rax
     mov [rsi + 8], rdx

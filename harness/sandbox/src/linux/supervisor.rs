@@ -91,6 +91,8 @@ impl Supervisor {
         if offset > YEAR {
             return Err(io::ErrorKind::InvalidInput).doing("start the clock more than a year late");
         }
+        let origin = (BOOT + offset).checked_sub(nanoseconds(config.head_start)).filter(|&origin| origin > 0);
+        let origin = origin.ok_or(io::ErrorKind::InvalidInput).doing("start the clock before the machine")?;
         // Guests open the clock through /proc, which they may only do if we have no capability that they lack.
         if !nix::unistd::geteuid().is_root() {
             let none = CapabilitySet::empty();
@@ -107,8 +109,8 @@ impl Supervisor {
         };
         Ok(Supervisor {
             level,
-            clock: Clock::starting_at(BOOT + offset)?,
-            origin: BOOT + offset,
+            clock: Clock::starting_at(origin)?,
+            origin,
             random: stream(0),
             shuffle: stream(1),
             child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)

@@ -125,3 +125,19 @@ pub fn reply(listener: &OwnedFd, id: u64, result: Option<i64>) {
     // SAFETY: the request only reads the response.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
 }
+
+/// The bytes of one of a stopped tracee's sets of registers.
+pub fn register_set(tid: i32, set: usize) -> nix::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; 1 << 16];
+    let mut span = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the request writes inside the span, and then shortens it.
+    Errno::result(unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, set, &raw mut span) })?;
+    bytes.truncate(span.iov_len);
+    Ok(bytes)
+}
+
+pub fn set_register_set(tid: i32, set: usize, bytes: &[u8]) -> nix::Result<()> {
+    let mut span = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    // SAFETY: the request only reads the bytes.
+    Errno::result(unsafe { libc::ptrace(libc::PTRACE_SETREGSET, tid, set, &raw mut span) }).map(drop)
+}

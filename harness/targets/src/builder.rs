@@ -4,7 +4,6 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use lockstride_engine::{Program, Programs};
 use sha2::{Digest, Sha256};
@@ -59,15 +58,17 @@ impl Target {
         let shared = folder.join("target");
         let workplace = self.workplace(folder, &shared)?;
         self.require_tools()?;
-        let _lock = lock(File::open(path), path)?;
-        self.steps().try_for_each(|step| workplace.run(step, Stdio::null()))?;
+        let lock = lock(File::open(path), path)?;
+        self.steps().try_for_each(|step| workplace.run(step, &lock))?;
         self.programs(&workplace, Some(folder))
     }
 
     fn build_bundled(&self, bundle: Bundle) -> Result<Programs, BuildError> {
         let folder = self.build_folder(bundle)?;
         let shared = cache_folder()?.join("shared").join(self.name());
-        let workplace = self.workplace(&folder, &shared)?;
+        // A tool that is killed leaves its temporary files. Here the next build finds them.
+        let scratch = shared.join("lockstride-tmp");
+        let workplace = Workplace { scratch: Some(scratch.clone()), ..self.workplace(&folder, &shared)? };
         let finished = folder.join(FINISHED);
         if !finished.exists() {
             self.require_tools()?;
@@ -76,12 +77,10 @@ impl Target {
             let open = || File::options().read(true).append(true).create(true).open(&lock_path);
             let lock = lock(fs::create_dir_all(&shared).and_then(|()| open()), &lock_path)?;
             if !finished.exists() {
-                remove_leftovers(&folder)?;
+                [&folder, &scratch].into_iter().try_for_each(|folder| start_empty(folder))?;
                 bundle.unpack(&folder)?;
-                for step in self.steps() {
-                    // With the empty lock file as its stdin, a command that outlives us still holds the lock.
-                    workplace.run(step, lock.try_clone().map_err(cannot("share", &lock_path))?.into())?;
-                }
+                let built = self.steps().try_for_each(|step| workplace.run(step, &lock));
+                built.and(start_empty(&scratch))?;
                 self.programs(&workplace, None)?;
                 fs::write(&finished, "").map_err(cannot("write", &finished))?;
             }
@@ -110,7 +109,7 @@ impl Target {
 
     fn workplace<'a>(&'a self, folder: &'a Path, shared: &'a Path) -> Result<Workplace<'a>, BuildError> {
         let placeholders = Placeholders::new(folder, shared, self.version())?;
-        Ok(Workplace { label: format!("{}@{}", self.name(), self.version()), folder, placeholders })
+        Ok(Workplace { label: format!("{}@{}", self.name(), self.version()), folder, placeholders, scratch: None })
     }
 
     fn steps(&self) -> impl Iterator<Item = &Step> {
@@ -141,9 +140,9 @@ fn lock(opened: std::io::Result<File>, path: &Path) -> Result<File, BuildError> 
     Ok(file)
 }
 
-fn remove_leftovers(folder: &Path) -> Result<(), BuildError> {
+fn start_empty(folder: &Path) -> Result<(), BuildError> {
     match fs::remove_dir_all(folder) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cannot("remove", folder)(cause)),
-        _ => Ok(()),
+        _ => fs::create_dir_all(folder).map_err(cannot("create", folder)),
     }
 }

@@ -8,6 +8,7 @@ mod bundle;
 mod copy;
 mod error;
 mod file;
+mod keeper;
 mod placeholders;
 mod step;
 mod target;

@@ -1,7 +1,7 @@
 //! Runs one command of a build.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -10,11 +10,14 @@ use lockstride_engine::interrupt;
 
 use crate::error::cannot;
 use crate::file::Step;
+use crate::keeper::Keeper;
 use crate::placeholders::Placeholders;
 use crate::{BuildError, Skip};
 
 const LOG_LINES: usize = 30;
 const LOG_BYTES: u64 = 8 << 10;
+/// A download that fails with these words is no missing package, and must not pass as a skip.
+const FULL_DISK: [&str; 2] = ["no space left on device", "quota exceeded"];
 
 /// Cargo sets these for a test or `cargo run`. Some build scripts watch them, and would rebuild for each caller.
 const CALLER_VARIABLES: [&str; 4] = ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_", "OUT_DIR"];
@@ -24,6 +27,8 @@ pub(crate) struct Workplace<'a> {
     pub label: String,
     pub folder: &'a Path,
     pub placeholders: Placeholders<'a>,
+    /// Where commands put their temporary files, if not in the user's own folder for those.
+    pub scratch: Option<PathBuf>,
 }
 
 impl Workplace<'_> {
@@ -37,7 +42,7 @@ impl Workplace<'_> {
         }
     }
 
-    pub fn run(&self, step: &Step, stdin: Stdio) -> Result<(), BuildError> {
+    pub fn run(&self, step: &Step, lock: &File) -> Result<(), BuildError> {
         let program = self.locate(&step.command[0])?;
         let words = self.placeholders.fill_all(&step.command);
         tracing::debug!(of = self.label, folder = ?self.folder, command = ?words, "build step");
@@ -47,21 +52,35 @@ impl Workplace<'_> {
                 command.env_remove(name);
             }
         }
-        command.args(&words[1..]).envs(self.placeholders.fill_env(&step.env)).current_dir(self.folder).stdin(stdin);
+        command
+            .envs(self.scratch.iter().map(|scratch| ("TMPDIR", scratch)))
+            .envs(self.placeholders.fill_env(&step.env));
+        command.args(&words[1..]).current_dir(self.folder).stdin(Stdio::null());
 
-        let mut log = tempfile::tempfile().map_err(cannot("write a build log in", &std::env::temp_dir()))?;
-        let mut start = || command.stdout(log.try_clone()?).stderr(log.try_clone()?).spawn();
+        let temporary = std::env::temp_dir();
+        let mut output = tempfile::tempfile().map_err(cannot("write a build log in", &temporary))?;
+        let keeper = Keeper::start(lock, &output).map_err(cannot("start", Path::new("/bin/sh")))?;
+        let mut start = || keeper.spawn(command.stdout(output.try_clone()?).stderr(output.try_clone()?));
         let mut child = start().map_err(cannot("start", &program))?;
-        let status = poll(|| child.try_wait().map_err(cannot("wait for", &program))).inspect_err(|_| {
-            let _ = child.kill().and_then(|()| child.wait());
-        })?;
+        let status = match poll(|| child.try_wait().map_err(cannot("wait for", &program))) {
+            Ok(status) => status,
+            Err(error) => {
+                drop(keeper);
+                let _ = child.kill().and_then(|()| child.wait());
+                return Err(error);
+            }
+        };
+        keeper.dismiss();
         if status.success() {
             return Ok(());
         }
 
-        let log = end_of(&mut log).map_err(cannot("read the output of", &program))?;
+        let log = end_of(&mut output).map_err(cannot("read the output of", &program))?;
+        // A log that could not be written does not say why.
+        output.write_all(&[0; LOG_BYTES as usize]).map_err(cannot("write a build log in", &temporary))?;
         let (target, command) = (self.label.clone(), printable(&words.join(" ")));
-        Err(match step.fetches {
+        let disk_is_full = FULL_DISK.iter().any(|words| log.to_lowercase().contains(words));
+        Err(match step.fetches && !disk_is_full {
             true => Skip::MissingPackage { target, command, log }.into(),
             false => BuildError::Failed { target, command, status: status.to_string(), log },
         })

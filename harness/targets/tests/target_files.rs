@@ -183,3 +183,9 @@ fn each_bundled_target_resolves_by_its_own_name() {
         assert_eq!(Target::resolve(target.name(), &[]).unwrap().version(), target.version());
     }
 }
+
+#[test]
+fn a_fetch_that_fills_the_disk_is_no_skip() {
+    let step = "command = ['sh', '-c', 'echo write: No space left on device; exit 1']\nfetches = true";
+    assert!(matches!(build_error(&format!("[[build]]\n{step}\n{RUN}")), BuildError::Failed { .. }));
+}

@@ -1,6 +1,6 @@
 //! Redis's protocol, RESP, in versions 2 and 3.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use lockstride_models::wire::{Message, Turn};
 use smol_str::SmolStr;
@@ -17,14 +17,16 @@ pub struct Redis {
     pending: VecDeque<Pending>,
     /// In version 2, only this tells a published message from an answer that looks like one.
     has_subscribed: bool,
+    /// What the server has confirmed, each after the prefix of its command: none, `p` or `s`.
+    channels: BTreeSet<(Vec<u8>, Vec<u8>)>,
 }
 
 struct Pending {
     /// Until the first message of its answer.
     id: Option<u32>,
     kind: &'static str,
-    /// Each channel of a subscription is confirmed by itself.
-    replies_left: usize,
+    /// Each channel of a subscription is confirmed by itself. An `UNSUBSCRIBE` that names none means all of them.
+    replies_left: Option<usize>,
 }
 
 impl Dialect for Redis {
@@ -63,6 +65,7 @@ impl Dialect for Redis {
             b'+' | b'-' => excerpt([bytes]),
             _ => SmolStr::new_static("a value"),
         };
+        let others_left = about_channel && self.note_confirmation(&name, second);
         let answers = |request: &&mut Pending| {
             !about_channel && bytes[0] != b'>' || is_subscription(request.kind) && request.kind == kind_of(&name)
         };
@@ -70,8 +73,8 @@ impl Dialect for Redis {
             return describe(bytes, "", subject, Turn::Other);
         };
         let (kind, turn) = request.id.take().map_or(("", Turn::Other), |id| (request.kind, Turn::Answer(id)));
-        request.replies_left -= 1;
-        if request.replies_left == 0 || !about_channel {
+        request.replies_left = request.replies_left.map(|left| left - 1);
+        if !about_channel || !request.replies_left.map_or(others_left, |left| left > 0) {
             self.pending.pop_front();
         }
         describe(bytes, kind, subject, turn)
@@ -82,8 +85,22 @@ impl Dialect for Redis {
         self.at_server = true;
         self.has_subscribed |= is_subscription(message.kind);
         let words = first_line(bytes).ok().flatten().and_then(|(line, _)| number(line.strip_prefix(b"*")?).ok());
-        let replies_left = words.unwrap_or(0).max(2) as usize - 1;
+        let words =
+            words.map_or_else(|| bytes.trim_ascii().split(|&byte| byte == b' ').count(), |words| words.max(0) as usize);
+        let replies_left = (words > 1).then(|| words - 1);
         self.pending.push_back(Pending { id: Some(id), kind: message.kind, replies_left });
+    }
+}
+
+impl Redis {
+    /// Returns whether this was the end of a subscription, and others of its sort remain.
+    fn note_confirmation(&mut self, name: &[u8], channel: &[u8]) -> bool {
+        if let Some(sort) = name.strip_suffix(b"unsubscribe") {
+            self.channels.remove(&(sort.into(), channel.into()));
+            return self.channels.range((sort.into(), vec![])..).next().is_some_and(|(next, _)| next == sort);
+        }
+        self.channels.extend(name.strip_suffix(b"subscribe").map(|sort| (sort.into(), channel.into())));
+        false
     }
 }
 

@@ -76,6 +76,17 @@ fn redis_pushes_answer_only_subscriptions() {
 }
 
 #[test]
+fn a_bare_unsubscribe_is_answered_once_for_each_channel() {
+    let confirm = |word: &str, channel| format!("*3\r\n${}\r\n{word}\r\n$1\r\n{channel}\r\n:0\r\n", word.len());
+    let requests = b"SUBSCRIBE a b\r\nPSUBSCRIBE c\r\n*1\r\n$11\r\nUNSUBSCRIBE\r\nPUNSUBSCRIBE\r\n";
+    let answers = ["subscribe", "unsubscribe"]
+        .map(|word| confirm(word, 'a') + &confirm(word, 'b') + &confirm(&format!("p{word}"), 'c'));
+    let heard = converse(6379, &[(CLIENT, requests), (SERVER, answers.concat().as_bytes())]).unwrap();
+    let expected = ["answer to unsubscribe: unsubscribe a", "unsubscribe b", "answer to unsubscribe: punsubscribe c"];
+    assert_eq!(heard[7..], expected);
+}
+
+#[test]
 fn nats_replies_are_found_by_subject() {
     let requests = b"CONNECT {\"pass\":\"x\"}\r\nPUB a 6\r\nPING\r\n\r\nhpub b r 0 0\r\n\r\nPING\r\n";
     let answers = b"PING\r\nMSG a 1 0\r\n\r\nPONG\r\nHMSG r 2 0 0\r\n\r\n";

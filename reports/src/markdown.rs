@@ -19,7 +19,8 @@ struct Text<T>(T);
 impl<T: Display> Display for Text<T> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let text = self.0.to_string();
-        plain(&text).replace("://", ":\u{200b}//").chars().try_for_each(|c| match c {
+        let unlinked = plain(&text).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.");
+        unlinked.chars().try_for_each(|c| match c {
             '<' | '>' | '&' | '|' => write!(f, "&#{};", c as u32),
             '@' | '#' => write!(f, "{c}&#8203;"),
             '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' => write!(f, "\\{c}"),

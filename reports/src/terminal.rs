@@ -159,16 +159,24 @@ impl TargetReport<'_> {
         if !counts.is_empty() {
             writeln!(f, "  {}: {counts}", plain(suite))?;
         }
-        // Files leave most rules unsupported, all for one reason.
-        let worth_a_line = |verdict| verdict != Verdict::Unsupported || self.target.journals.is_none();
-        for (verdict, rule, why) in
-            self.target.remarks().filter(|(verdict, rule, _)| in_suite(rule) && worth_a_line(*verdict))
-        {
-            let style = style(verdict);
-            writeln!(f, "    {style}{verdict:<11}{style:#} {:<6} {}", plain(rule), plain(why))?;
+        let mut lacks: Vec<(&str, Vec<&str>)> = vec![];
+        for (verdict, rule, why) in self.target.remarks().filter(|(_, rule, _)| in_suite(rule)) {
+            match lacks.iter_mut().find(|(lack, _)| *lack == why) {
+                _ if verdict != Verdict::Unsupported => write_remark(f, verdict, rule, why)?,
+                Some((_, rules)) => rules.push(rule),
+                None => lacks.push((why, vec![rule])),
+            }
         }
-        Ok(())
+        // Files leave most rules unsupported, all for one reason.
+        let mut lacks = lacks.iter().filter(|_| self.target.journals.is_none());
+        lacks.try_for_each(|(lack, rules)| write_remark(f, Verdict::Unsupported, &rules.join(" "), lack))
     }
+}
+
+fn write_remark(f: &mut Formatter, verdict: Verdict, rules: &str, why: &str) -> fmt::Result {
+    let (style, rules) = (style(verdict), plain(rules));
+    let gap = if rules.contains(' ') { ": " } else { " " };
+    writeln!(f, "    {style}{verdict:<11}{style:#} {rules:<6}{gap}{}", plain(why))
 }
 
 fn write_problem(f: &mut Formatter, label: &str, problem: &Problem) -> fmt::Result {

@@ -4,7 +4,7 @@ use anstream::adapter::strip_str;
 use insta::assert_snapshot;
 use lockstride_reports::markdown::{Issue, Report, RulePage};
 use lockstride_reports::terminal::{Conclusion, TargetReport, VerdictTable};
-use lockstride_reports::{Results, Status, badge, junit};
+use lockstride_reports::{Results, Status, Verdict, badge, command, junit, store};
 
 use crate::sample::{HOSTILE, clean, results};
 
@@ -83,4 +83,57 @@ fn only_a_whole_run_that_checked_a_must_rule_conforms() {
     assert_eq!(status(|results| results.targets[0].rules.drain(..3).for_each(drop)), Status::Incomplete);
     assert_eq!(status(|results| results.targets[0].skipped = Some("no JDK".into())), Status::Incomplete);
     assert_eq!(results("x").status(), Status::Fails, "a broken rule comes before a run without a verdict");
+}
+
+#[test]
+fn rules_that_are_unsupported_for_one_reason_share_a_line() {
+    let mut results = clean();
+    let rules = &mut results.targets[0].rules;
+    (rules[5].verdict, rules[5].lacks) = (Verdict::Unsupported, rules[4].lacks.clone());
+    let shown = strip_str(&terminal(&results)).to_string();
+    assert!(shown.contains("    unsupported T-5 T-6: no attempts: x\n"), "{shown}");
+}
+
+#[test]
+fn json_cannot_steer_a_terminal_and_reads_back_the_same() {
+    let results = results("\u{9b}2J \u{7f} \u{202e} é");
+    let json = store::to_json(&results);
+    assert!(!json.contains(['\u{9b}', '\u{7f}', '\u{202e}']) && json.contains('é'));
+    assert_eq!(serde_json::from_str::<Results>(&json).unwrap(), results);
+}
+
+#[test]
+fn a_result_keeps_only_commands_that_we_write() {
+    let is_kept = |command: &str| {
+        let mut sent = results("x");
+        sent.targets[0].findings[0].command = command.into();
+        sent.targets[0].problems[0].command = command.into();
+        let read = serde_json::from_str::<Results>(&store::to_json(&sent)).unwrap();
+        assert_eq!(read.targets[0].findings[0].command, read.targets[0].problems[0].command);
+        read == sent
+    };
+    for ours in [
+        &command::line(["replay", "my café/it's $HOME; `a`.json", "--target", "a@1+b", "--against", "b c.toml"]),
+        "lockstride run mutant:x --scenario failover --seed 3 --seeds 1",
+        "lockstride journal dump 'a b/archive' --recording 0 --from=-1 --to=7",
+        r#"Run::own("mine", ..).replay("cases/a b.json")"#,
+        r#"Run::own("mine", ..).scenario("failover").seed(12).seeds(1)"#,
+    ] {
+        assert!(is_kept(ours), "{ours}");
+    }
+    for other in [
+        "touch x",
+        "lockstride exec -- touch x",
+        "lockstride replay a; touch x",
+        "lockstride replay a\ntouch x",
+        "lockstride replay \"$(touch x)\"",
+        "lockstride replay a > x",
+        "lockstride replay a # b",
+        "lockstride run reference --write-known x",
+        "lockstride run reference '--out=x'",
+        r#"Run::own("$(touch x)", ..).replay("a")"#,
+        r#"Run::own("a", ..).replay(touch("x"))"#,
+    ] {
+        assert!(!is_kept(other), "{other}");
+    }
 }

@@ -1,5 +1,7 @@
 //! The command line, as a user meets it.
 
+#[cfg(target_os = "linux")]
+mod crashes;
 mod init;
 mod journal;
 mod journal_java;
@@ -8,8 +10,10 @@ mod known_failures;
 mod manual;
 mod misbehaving;
 mod notifier;
+mod out_folder;
 mod running;
 mod schemas;
+mod sent_files;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -46,21 +46,6 @@ fn saved_cases_run_first_and_leave_the_digest_alone() {
 }
 
 #[test]
-fn a_case_file_cannot_name_a_program() {
-    let desk = Desk::new();
-    desk.run(FAILING).exits(1);
-    let mut case = desk.json("lockstride-out/result.json")["targets"][0]["findings"][0]["saved_case"].take();
-    desk.write(
-        "evil.toml",
-        "name = 'evil'\nsuites = ['orderly-retry']\nbuild = [{ command = ['touch', 'ran'] }]\nrun.command = ['true']",
-    );
-    case["target"] = json!("evil.toml");
-    desk.write("case.json", &case.to_string());
-    desk.run("replay case.json").exits(2).says("name it with --target");
-    assert!(!desk.path("ran").exists());
-}
-
-#[test]
 fn jobs_and_shards_change_no_digest_and_no_verdict() {
     let desk = Desk::new();
     for options in ["--jobs 1 --out one", "--jobs 2 --out two", "--shard 1/2 --out a", "--shard 2/2 --out b"] {

@@ -83,10 +83,32 @@ fn a_report_can_go_to_a_redirected_descriptor() {
 const ON_A_SMALL_DISK: &str = r#"size=$1; shift; mount -t tmpfs -o "size=$size" tmpfs disk || exit 99
     cp -r before/. disk; "$@" --out disk; code=$?; cp -r disk "after-$size"; exit $code"#;
 
+fn can_mount() -> bool {
+    lockstride_hosts::level().is_ok_and(|probe| probe.level == lockstride_hosts::Level::Full)
+        || support::skip("a full disk", "it needs user namespaces").unwrap_or(false)
+}
+
+#[test]
+fn a_run_on_a_full_disk_accuses_nobody() {
+    if !can_mount() {
+        return;
+    }
+    let desk = Desk::new();
+    let adapter = "['sh', '-c', 'cat /dev/zero > \"$HOME/log\"; echo junk; cat > /dev/null']";
+    desk.write("mine.toml", &format!("name = 'mine'\nsuites = ['orderly-retry']\nrun.command = {adapter}"));
+    std::fs::create_dir(desk.path("disk")).unwrap();
+    let mut shell = Command::new("unshare");
+    shell.args(["-Urm", "sh", "-c", r#"mount -t tmpfs -o size=4m tmpfs disk && exec "$@""#, "sh"]);
+    shell.args([env!("CARGO_BIN_EXE_lockstride"), "run", "mine.toml", "--scenario", "in-order"]).current_dir(&desk.0);
+    let output = shell.env("TMPDIR", desk.path("disk")).env("LOCKSTRIDE_SANDBOX", "none").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.code() == Some(3) && text.contains("not in the target\n  no space is left"), "{text}");
+}
+
 #[test]
 fn a_full_disk_is_named_and_loses_no_result() {
-    if !lockstride_hosts::level().is_ok_and(|probe| probe.level == lockstride_hosts::Level::Full) {
-        return support::skip("a full disk", "it needs user namespaces").unwrap_or_default();
+    if !can_mount() {
+        return;
     }
     let desk = Desk::new();
     desk.run(&format!("{PASSING} --out before")).exits(0);

@@ -137,6 +137,9 @@ impl<C: Clock> Host for LocalHost<C> {
         let arrived = arrivals.len();
         // In real time, a program that keeps logging must not keep the deadline from coming.
         while self.turn(deadline, arrivals)? && arrivals.len() == arrived && self.clock.now() <= deadline {}
+        if arrivals.len() > arrived {
+            self.programs.require_room()?;
+        }
         Ok(self.clock.now())
     }
 

@@ -12,6 +12,7 @@ use lockstride_engine::Launch;
 use lockstride_engine::host::{Arrival, HostError, ServerNeeds};
 use lockstride_models::{Misconduct, NodeName, Time};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{StatVfs, statvfs};
 use rustix::io::ioctl_fionbio;
 use rustix::process::geteuid;
 
@@ -21,6 +22,8 @@ use crate::homes::{copy_folder, create_private, give_away};
 use crate::outbox::{Outbox, read_some};
 
 const LOG_TAIL: usize = 64 << 10;
+/// A write that fails may leave some room behind: PostgreSQL asks for a mebibyte at a time.
+const LEAST_ROOM: u64 = 2 << 20;
 const FLOOD_PERIOD: Time = Time::secs(10);
 const LONGEST_LINGERING: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
 
@@ -66,6 +69,20 @@ impl Programs {
 
     pub fn home(&self, node: NodeName) -> PathBuf {
         (*self.homes).as_ref().join(node.as_str())
+    }
+
+    /// What programs do on a full disk says nothing about them, and must not be judged.
+    pub fn require_room(&self) -> Result<(), HostError> {
+        let homes = (*self.homes).as_ref();
+        // A file system with no limit counts nothing.
+        let is_full = |disk: StatVfs| {
+            disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM
+                || disk.f_files > 0 && disk.f_favail == 0
+        };
+        if self.outputs.is_empty() || !statvfs(homes).is_ok_and(is_full) {
+            return Ok(());
+        }
+        Err(HostError::Harness(format!("no space is left for the programs' files in {}", homes.display())))
     }
 
     /// Sets up all that the program needs but its process.

@@ -24,6 +24,8 @@ pub struct Config {
     pub shuffle_threads: bool,
     /// Gives files that change during the run virtual times. It costs a stop for each `stat`.
     pub virtual_file_times: bool,
+    /// Lets guests finish calls whose result is certain without a stop. That changes nothing but the cost of a run.
+    pub shortcuts: bool,
     /// The stops within one virtual second after which a run ends with [`Error::Loops`].
     pub max_stops_per_second: u64,
     /// The CPU time without a stop after which a run ends with [`Error::Computes`].
@@ -38,6 +40,7 @@ impl Default for Config {
             head_start: Duration::ZERO,
             shuffle_threads: false,
             virtual_file_times: false,
+            shortcuts: true,
             max_stops_per_second: 500_000,
             watchdog: Duration::from_secs(10),
         }

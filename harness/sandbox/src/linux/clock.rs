@@ -34,6 +34,7 @@ pub const PAGE_SIZE: u64 = 4096;
 pub const DATA_ADDRESS: u64 = 0x6f00_0000_0000;
 /// Room in that page for the arguments of injected calls.
 pub const SCRATCH_ADDRESS: u64 = DATA_ADDRESS + 8 * slot::COUNT as u64;
+pub const GUARD_ADDRESS: u64 = DATA_ADDRESS + 8 * slot::GUARD as u64;
 /// Where guests have the code page. It starts with a `syscall` instruction that is never trapped.
 pub const CODE_ADDRESS: u64 = DATA_ADDRESS + PAGE_SIZE;
 
@@ -43,7 +44,17 @@ pub mod slot {
     pub const READS_LEFT: usize = 1;
     /// The running thread may move the clock itself, to any time before this.
     pub const HORIZON: usize = 2;
-    pub const COUNT: usize = 8;
+    /// What `READS_LEFT` becomes when it does.
+    pub const READS_AFRESH: usize = 3;
+    /// An epoll descriptor that has no events for as long as the horizon is open.
+    pub const QUIET_EPOLL: usize = 4;
+    /// While this is 1, the kernel keeps a guarded thread from making any call outside the code page.
+    pub const GUARD: usize = 5;
+    pub const SHORTCUTS_LEFT: usize = 6;
+    /// The number of futex waiters in the running process. Their addresses follow, if there is room for all.
+    pub const AWAITED_COUNT: usize = 7;
+    pub const AWAITED: usize = 8;
+    pub const COUNT: usize = 128;
 }
 
 /// Offsets in the code page.
@@ -54,7 +65,15 @@ pub mod entry {
     pub const GETCPU: u64 = 0x180;
     pub const GETRANDOM: u64 = 0x1c0;
     pub const GO_SYSCALL: u64 = 0x200;
-    pub const END: u64 = 0x280;
+    pub const SITE: u64 = 0x220;
+    pub const END: u64 = 0x480;
+}
+
+/// The running thread's leave to move the clock.
+pub struct Horizon {
+    pub until: u64,
+    pub quiet_epoll: Option<i32>,
+    pub guarded: bool,
 }
 
 /// Times are nanoseconds on the guests' monotonic clock.
@@ -64,6 +83,7 @@ pub struct Clock {
     /// Our own copy, since a guest can write to the page.
     now: u64,
     horizon: u64,
+    shortcuts_left: u64,
     /// How many overdrafts have followed each other, and when the sleep for the last one ends.
     overdrafts: (u32, u64),
 }
@@ -73,7 +93,7 @@ impl Clock {
         let file = File::from(memfd_create("lockstride-clock", MemfdFlags::CLOEXEC).doing("create the clock page")?);
         file.write_all_at(&sys::STUB, PAGE_SIZE).doing("write the clock stub")?;
         let page = sys::map_shared(&file).doing("map the clock page")?;
-        let mut clock = Clock { file, page, now: 0, horizon: 0, overdrafts: (0, 0) };
+        let mut clock = Clock { file, page, now: 0, horizon: 0, shortcuts_left: 0, overdrafts: (0, 0) };
         clock.advance_to(start);
         Ok(clock)
     }
@@ -100,6 +120,11 @@ impl Clock {
         }
     }
 
+    /// When the clock with this id shows `reading`, or now if it is past that.
+    pub fn time_of(&self, id: i32, reading: u64) -> u64 {
+        self.after(reading.saturating_sub(self.reading(id)))
+    }
+
     pub fn advance_to(&mut self, time: u64) {
         if time > self.now {
             self.now = time;
@@ -108,22 +133,49 @@ impl Clock {
         }
     }
 
-    pub fn open_horizon(&mut self, horizon: u64) {
-        self.horizon = horizon;
-        self.page[slot::HORIZON].store(horizon, Relaxed);
+    pub fn open_horizon(&mut self, Horizon { until, quiet_epoll, guarded }: Horizon) {
+        self.horizon = until;
+        self.page[slot::HORIZON].store(until, Relaxed);
+        self.page[slot::QUIET_EPOLL].store(quiet_epoll.map_or(u64::MAX, |fd| fd as u64), Relaxed);
+        self.page[slot::GUARD].store(guarded.into(), Relaxed);
+    }
+
+    /// As `now`, but with any time that the running thread has let pass by itself.
+    pub fn now_in_guest(&self) -> u64 {
+        self.page[slot::NOW].load(Relaxed).min(self.horizon.saturating_sub(1)).max(self.now)
     }
 
     /// Catches up with a thread that may have moved the clock, and withdraws its leave to do so.
     pub fn close_horizon(&mut self) {
-        if self.horizon > self.now {
-            self.now = self.page[slot::NOW].load(Relaxed).clamp(self.now, self.horizon - 1);
-        }
-        self.open_horizon(0);
+        self.now = self.now_in_guest();
+        self.open_horizon(Horizon { until: 0, quiet_epoll: None, guarded: false });
     }
 
-    /// Sets how many more readings pass before an overdraft, and gives the number that it replaces.
-    pub fn allow_reads(&self, reads: u64) -> u64 {
-        self.page[slot::READS_LEFT].swap(reads, Relaxed)
+    /// Lets the stub finish `count` calls, but no wake of a futex at one of these addresses.
+    pub fn offer_shortcuts(&mut self, count: u64, awaited: impl Iterator<Item = u64>) {
+        self.shortcuts_left = count;
+        self.page[slot::SHORTCUTS_LEFT].store(count, Relaxed);
+        let mut room = self.page[slot::AWAITED..].iter();
+        let listed = awaited.map(|address| room.next().map(|slot| slot.store(address, Relaxed))).count();
+        self.page[slot::AWAITED_COUNT].store(listed as u64, Relaxed);
+    }
+
+    /// How many of those it has finished since we last asked.
+    pub fn shortcuts_taken(&mut self) -> u64 {
+        let left = self.page[slot::SHORTCUTS_LEFT].load(Relaxed).min(self.shortcuts_left);
+        std::mem::replace(&mut self.shortcuts_left, left) - left
+    }
+
+    /// For a turn that begins, of a guest that may have its own limit on readings. Gives the readings that it has
+    /// put aside for others.
+    pub fn begin_reads(&self, own_limit: Option<u64>) -> Option<u64> {
+        self.page[slot::READS_AFRESH].store(own_limit.unwrap_or(READS_PER_INSTANT), Relaxed);
+        own_limit.map(|reads| self.page[slot::READS_LEFT].swap(reads, Relaxed))
+    }
+
+    /// Gives others back their readings, after a turn that began at `start`.
+    pub fn end_reads(&self, put_aside: u64, start: u64) {
+        self.page[slot::READS_LEFT].store(if self.now > start { READS_PER_INSTANT } else { put_aside }, Relaxed);
     }
 
     /// Counts a reading that did not go through the stub; true if it is one too many.
@@ -146,7 +198,7 @@ pub fn backoff(round: u32) -> u64 {
     MICROSECOND << (round / 2).min(10)
 }
 
-/// An absolute time on the wall clock or the monotonic one, which are decades apart, as monotonic time.
+/// An absolute time as monotonic time, for a call that does not name its clock. The two are decades apart.
 pub fn monotonic(time: u64) -> u64 {
     if time > WALL_OFFSET / 2 { time.saturating_sub(WALL_OFFSET) } else { time }
 }

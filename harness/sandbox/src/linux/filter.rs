@@ -132,6 +132,9 @@ pub fn build(notify: bool, trap_stats: bool, hide_root: bool) -> Vec<sock_filter
     REFUSED.iter().for_each(|&number| on(number, vec![give(missing)]));
     // It succeeds without effect: guests stay on the supervisor's CPU.
     on(libc::SYS_sched_setaffinity, vec![give(libc::SECCOMP_RET_ERRNO)]);
+    // So does a request to hide a guest's memory, which we must be able to read.
+    let hides = give_if(&[(ARGUMENTS, libc::BPF_JEQ, libc::PR_SET_DUMPABLE as u32)], libc::SECCOMP_RET_ERRNO);
+    on(libc::SYS_prctl, [hides, vec![give(libc::SECCOMP_RET_ALLOW)]].concat());
     program.push(give(libc::SECCOMP_RET_ALLOW));
     program
 }

@@ -1,8 +1,7 @@
 //! Lets an idle Go program pass time without stopping.
 //!
-//! Go's timers end in an epoll wait. Before the supervisor wakes such a wait, it publishes the *horizon*: the next time
-//! at which anybody else has something to do. The runtime's system-call helper is patched so that a wait which finds
-//! no events, and would end before the horizon, moves the clock itself. The program sees the same times either way.
+//! Go's timers end in an epoll wait. The runtime's system-call helper is patched to lead through the stub, which moves
+//! the clock itself while nobody else is due: see `shortcuts.rs`.
 //!
 //! That gains nothing while the runtime's monitor thread wakes every 10 ms or less. The monitor only matters when a
 //! goroutine holds on to the processor, so its sleeps are stretched until one does.
@@ -22,6 +21,8 @@ const HELPER: [u8; 20] = [
 ];
 /// The runtime comes first in a program's code, so there is no need to search further than this.
 const RUNTIME_SIZE: u64 = 1 << 20;
+/// The monitor's stretched sleeps end on multiples of this. Each costs four stops.
+const ROUNDING: u64 = 10 * SECOND;
 /// Long enough for the monitor to look three times, which is when it acts.
 const ALERT: u64 = 40 * MILLISECOND;
 
@@ -63,7 +64,7 @@ impl Supervisor {
         match self.monitor_beside(tid) {
             Some((thread, monitor)) if thread == tid && now >= monitor.alert_until => {
                 monitor.exact_end = Some(deadline);
-                deadline.div_ceil(SECOND).saturating_mul(SECOND)
+                deadline.div_ceil(ROUNDING).saturating_mul(ROUNDING)
             }
             _ => deadline,
         }

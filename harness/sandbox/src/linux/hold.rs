@@ -3,7 +3,7 @@
 use super::clock::CODE_ADDRESS;
 use super::supervisor::Supervisor;
 use super::sys;
-use super::tracee::{Call, Registers, Tid};
+use super::tracee::{Call, NO_CALL, Registers, Tid};
 
 /// Where a thread is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,6 @@ pub fn was_interrupted(result: i64) -> bool {
 
 /// The wait status of a stop at the entry or exit of a call, without its low byte.
 const CALL_STOP: i32 = libc::SIGTRAP | 0x80;
-const NO_CALL: u64 = u64::MAX;
 
 impl Supervisor {
     pub(super) fn hold_of(&self, tid: Tid) -> Hold {
@@ -53,6 +52,7 @@ impl Supervisor {
     }
 
     pub(super) fn release(&mut self, tid: Tid, answer: Answer) {
+        self.offer_shortcuts(tid);
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         let result = match answer {
             Answer::Return(result) => Some(result),

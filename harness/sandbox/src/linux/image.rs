@@ -4,12 +4,11 @@ use super::api::{Doing, Error};
 use super::clock::{CODE_ADDRESS, DATA_ADDRESS, PAGE_SIZE, entry};
 use super::go;
 use super::supervisor::Supervisor;
-use super::tracee::{Call, Tid};
+use super::tracee::{Call, SYSCALL, Tid};
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 use rand::RngCore;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
@@ -22,7 +21,6 @@ const REDIRECTED: [(&str, u64); 5] = [
 ];
 
 const CODE_SEGMENT_64: u64 = 0x33;
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
 
 impl Supervisor {
     /// The thread must be stopped at the end of its `execve`.
@@ -36,8 +34,7 @@ impl Supervisor {
     }
 
     fn install_clock(&mut self, tid: Tid, stack: u64) -> io::Result<()> {
-        // Unlike other ways to write to a guest, this one reaches its code.
-        let memory = File::options().read(true).write(true).open(format!("/proc/{}/mem", tid.0))?;
+        let memory = tid.open_memory()?;
         let auxiliary = auxiliary_vector(tid)?;
         let value = |key| auxiliary.get(&key).copied().ok_or_else(|| io::Error::other("the kernel offers no vDSO"));
 

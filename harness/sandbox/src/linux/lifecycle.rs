@@ -4,6 +4,8 @@ use super::api::{Error, GuestId};
 use super::calls::ProcessTimer;
 use super::go::Monitor;
 use super::hold::{Answer, Hold};
+use super::shortcuts::Guard;
+use super::sites::Sites;
 use super::supervisor::{Supervisor, TimerKey};
 use super::tracee::Tid;
 use super::wait::{Cause, Step, Wait};
@@ -37,6 +39,7 @@ pub struct Process {
     pub epolls: BTreeMap<i32, Rc<OwnedFd>>,
     pub timers: Vec<ProcessTimer>,
     pub monitor: Option<Monitor>,
+    pub sites: Sites,
     /// Stopped by SIGSTOP.
     pub stopped: bool,
     /// Certain to end, but not yet reaped.
@@ -57,6 +60,7 @@ pub struct Thread {
     pub sleeps_unseen: bool,
     /// We expect it to take a pending signal. The kernel may have picked another thread, so we check after its turn.
     pub offered_signal: bool,
+    pub guard: Guard,
 }
 
 /// What has ended since those who wait for that last heard.
@@ -73,8 +77,9 @@ impl Supervisor {
 
     pub(super) fn add_process(&mut self, pid: Tid, guest: GuestId) {
         let handle = self.guests[guest.0].listener.as_ref().and_then(|_| super::launch::open_process(pid).ok());
-        let (epolls, timers, threads) = Default::default();
-        let process = Process { guest, threads, handle, epolls, timers, monitor: None, stopped: false, dying: false };
+        let (epolls, timers, threads, sites) = Default::default();
+        let process =
+            Process { guest, threads, handle, epolls, timers, monitor: None, sites, stopped: false, dying: false };
         self.processes.insert(pid, process);
         self.add_thread(pid, pid);
     }
@@ -92,6 +97,7 @@ impl Supervisor {
             spins: 0,
             sleeps_unseen: false,
             offered_signal: false,
+            guard: Guard::default(),
         };
         self.threads.insert(tid, thread);
     }
@@ -133,6 +139,7 @@ impl Supervisor {
     pub(super) fn on_exec(&mut self, pid: Tid, former: Tid) -> Result<(), Error> {
         let Some(process) = self.processes.get_mut(&pid) else { return Ok(()) };
         process.epolls.clear();
+        process.sites = Sites::default();
         let was_running = self.running == Some(former);
         for tid in process.threads.clone() {
             self.remove_thread(tid);

@@ -55,6 +55,12 @@ pub fn would_stop(tid: Tid, signal: i32) -> bool {
     (1..=64).contains(&signal) && bit(signal) & STOPPING != 0 && bit(signal) & Sets::of(tid).caught == 0
 }
 
+/// Whether the thread neither blocks nor ignores this signal.
+pub fn would_take(tid: Tid, signal: i32) -> bool {
+    let sets = Sets::of(tid);
+    bit(signal) & (sets.blocked | sets.ignored) == 0
+}
+
 impl Supervisor {
     /// Handles the `kill` family.
     pub(super) fn send_signal(&mut self, tid: Tid, call: Call) -> Result<Step, Errno> {
@@ -123,6 +129,7 @@ impl Supervisor {
                 self.enqueue(tid);
             }
             self.threads.entry(tid).and_modify(|thread| thread.offered_signal = true);
+            self.await_sleep(tid);
         }
         taken
     }
@@ -146,6 +153,15 @@ impl Supervisor {
         };
         // This sends the thread through the kernel's signal delivery, whichever thread the kernel had in mind.
         tid.interrupt();
+        self.await_sleep(tid);
         Some(answer)
+    }
+
+    /// A signal or an interrupt wakes a notifying thread, which then sleeps again. Older kernels drop an answer that
+    /// comes in between, and restart the call.
+    fn await_sleep(&self, tid: Tid) {
+        while matches!(self.hold_of(tid), Hold::Notification(_)) && tid.state() == Some('R') {
+            std::thread::yield_now();
+        }
     }
 }

@@ -91,27 +91,163 @@ lockstride_stub:
     mov rdx, rdi
     mov rsi, rcx
     mov rdi, rbx
-    cmp eax, {epoll_pwait}
-    jne 3f
-    test r10d, r10d
-    jle 4f
-    mov ecx, r10d
-    imul rcx, rcx, 1000000
-    add rcx, [rip + .Lcode - 4096 + {now}]
-    cmp rcx, [rip + .Lcode - 4096 + {horizon}]
-    jae 4f
-    push rcx
-    xor r10d, r10d
+    call .Lshortcut
+    jc 2f
     syscall
-    pop rcx
-    test rax, rax
-    jnz 2f
-    mov [rip + .Lcode - 4096 + {now}], rcx
-    mov qword ptr [rip + .Lcode - 4096 + {reads_left}], {reads_per_instant}
 2:  ret
-3:  mov qword ptr [rip + .Lcode - 4096 + {horizon}], 0   // this call may give somebody else work
-4:  syscall
+
+// Goes on at the `syscall` instruction that rcx points to, or after it: see sites.rs.
+.org .Lcode + {site}
+    lea rsp, [rsp - 128]                            // the caller may keep values below its stack pointer
+    pushfq
+    push rcx
+    call .Lshortcut
+    pop rcx
+    jnc 2f
+    add rcx, 2
+2:  popfq
+    lea rsp, [rsp + 128]
+    jmp rcx
+
+// Finishes the call in rax and sets the carry flag, if its result is certain: see shortcuts.rs.
+// Otherwise it changes only rcx and r11, as the call itself will.
+.Lshortcut:
+    cmp qword ptr [rip + .Lcode - 4096 + {shortcuts_left}], 0
+    jle .Ldecline
+    cmp eax, {epoll_pwait}
+    je .Lepoll_pwait
+    cmp eax, {epoll_wait}
+    je .Lepoll_wait
+    cmp eax, {futex}
+    je .Lfutex
+    cmp eax, {read}
+    je .Lreceive
+    cmp eax, {recvfrom}
+    je .Lreceive
+.Ldecline:                                          // the call may give somebody else work
+    mov qword ptr [rip + .Lcode - 4096 + {horizon}], 0
+    mov byte ptr [rip + .Lcode - 4096 + {guard}], 0
+    clc
     ret
+
+.Lepoll_pwait:
+    test r8, r8                                     // a signal mask
+    jnz .Ldecline
+.Lepoll_wait:
+    mov ecx, edi
+    cmp rcx, [rip + .Lcode - 4096 + {quiet_epoll}]
+    jne .Ldecline
+    test edx, edx
+    jle .Ldecline
+    movsxd r11, r10d
+    imul r11, r11, 1000000
+    test r11, r11
+    js .Ldecline
+    add r11, [rip + .Lcode - 4096 + {now}]
+    cmp r11, [rip + .Lcode - 4096 + {horizon}]
+    jae .Ldecline
+    xor eax, eax
+    test r10d, r10d
+    jz .Ldone
+.Lpass_time:                                        // until r11
+    mov [rip + .Lcode - 4096 + {now}], r11
+    mov rcx, [rip + .Lcode - 4096 + {reads_afresh}]
+    mov [rip + .Lcode - 4096 + {reads_left}], rcx
+.Ldone:
+    stc
+    ret
+
+.Lfutex:
+    test dil, 3
+    jnz .Ldecline
+    cmp esi, {futex_wake} | {futex_private}
+    je .Lwake
+    cmp qword ptr [rip + .Lcode - 4096 + {horizon}], 0
+    je .Ldecline
+    mov ecx, esi
+    and ecx, {futex_command}
+    jz 2f                                           // FUTEX_WAIT
+    cmp ecx, {futex_wait_bitset}
+    jne .Ldecline
+    test r9d, r9d
+    jz .Ldecline
+2:  test r10, r10                                   // the timeout
+    jz .Ldecline
+    cmp [rdi], edx
+    jne .Ldecline
+    cmp dword ptr [r10 + 4], 0                      // more seconds could overflow
+    jne .Ldecline
+    cmp qword ptr [r10 + 8], 1000000000
+    jae .Ldecline
+    imul r11, [r10], 1000000000
+    add r11, [r10 + 8]
+    test ecx, ecx
+    jnz 3f
+    add r11, [rip + .Lcode - 4096 + {now}]
+    jmp 4f
+3:  test esi, {futex_wall_clock}
+    jz 4f
+    movabs rcx, {wall_offset}
+    sub r11, rcx
+    jb .Ldecline
+4:  cmp r11, [rip + .Lcode - 4096 + {now}]
+    jbe .Ldecline
+    cmp r11, [rip + .Lcode - 4096 + {horizon}]
+    jae .Ldecline
+    dec qword ptr [rip + .Lcode - 4096 + {shortcuts_left}]
+    mov rax, -{etimedout}
+    jmp .Lpass_time
+
+.Lwake:
+    mov rcx, [rip + .Lcode - 4096 + {awaited_count}]
+    cmp rcx, {most_awaited}
+    ja .Ldecline
+    lea r11, [rip + .Lcode - 4096 + {awaited}]
+    jmp 3f
+2:  cmp [r11 + 8 * rcx], rdi
+    je .Ldecline
+3:  dec rcx
+    jns 2b
+    xor eax, eax
+.Lcounted:
+    dec qword ptr [rip + .Lcode - 4096 + {shortcuts_left}]
+    stc
+    ret
+
+// The filter lets a `recvfrom` through if it cannot wait, and only a socket accepts one.
+.Lreceive:
+    call .Ldecline                                  // a read makes room for a writer
+    test rdx, rdx
+    jz .Ldecline
+    push rax
+    push rsi
+    mov eax, {fcntl}
+    mov esi, {get_flags}
+    syscall
+    pop rsi
+    and eax, 0x80000000 | {nonblocking}
+    cmp eax, {nonblocking}
+    jne 3f
+    push r8
+    push r9
+    push r10
+    cmp dword ptr [rsp + 24], {recvfrom}
+    je 2f
+    xor r8d, r8d
+    xor r9d, r9d
+    xor r10d, r10d
+2:  or r10d, {dont_wait}
+    mov eax, {recvfrom}
+    syscall
+    pop r10
+    pop r9
+    pop r8
+    cmp rax, -{enotsock}
+    je 3f
+    pop rcx
+    jmp .Lcounted
+3:  pop rax
+    jmp .Ldecline
 
 .org .Lcode + {size}
 .popsection

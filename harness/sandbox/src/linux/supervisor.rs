@@ -79,8 +79,8 @@ pub struct Supervisor {
     /// Makes the watchdog pause a thread rather than end the run.
     pub(super) preempt: bool,
     pub(super) stops: u64,
-    /// The virtual second in which stops are being counted, and the total when it began.
-    pub(super) stops_before: (u64, u64),
+    /// The virtual second in which stops are being counted, and their count with that of the shortcuts.
+    pub(super) stops_this_second: (u64, u64),
     pub(super) escapes: Escapes,
 }
 
@@ -136,7 +136,7 @@ impl Supervisor {
             outside_files: Vec::new(),
             preempt: false,
             stops: 0,
-            stops_before: (0, 0),
+            stops_this_second: (0, 0),
             escapes: Escapes::default(),
             config,
         })
@@ -304,10 +304,8 @@ impl Supervisor {
             Timer::Wait(tid) => {
                 let Some(wait) = self.wait_of(tid) else { return Ok(()) };
                 wait.expired = true;
-                if wait.call.number == libc::SYS_epoll_pwait {
-                    let end = limit.map_or(self.clock.after(FOREVER), |limit| limit.saturating_add(1));
-                    self.clock.open_horizon(self.next_timer().map_or(end, |next| next.min(end)));
-                }
+                let (call, end) = (wait.call, limit.map_or(u64::MAX, |limit| limit.saturating_add(1)));
+                self.offer_horizon(tid, call, self.next_timer().map_or(end, |next| next.min(end)));
                 self.enqueue(tid);
             }
         }

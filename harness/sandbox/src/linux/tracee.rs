@@ -7,10 +7,16 @@ use nix::errno::Errno;
 use nix::sys::ptrace;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
-use std::io::{IoSlice, IoSliceMut};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::time::Duration;
 
 pub type Registers = libc::user_regs_struct;
+
+/// The instruction.
+pub const SYSCALL: [u8; 2] = [0x0f, 0x05];
+/// In `orig_rax`, this keeps the kernel from making or restarting a call.
+pub const NO_CALL: u64 = u64::MAX;
 
 /// A thread id. That of a process's first thread is also the process id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +89,19 @@ impl Tid {
 
     pub fn set_registers(self, registers: Registers) {
         let _ = ptrace::setregs(self.pid(), registers);
+    }
+
+    /// Takes a thread that is stopped just after a `syscall` instruction back to it, to make this call.
+    pub fn repeat_call(self, number: i64) {
+        if let Some(registers) = self.registers() {
+            let rip = registers.rip - SYSCALL.len() as u64;
+            self.set_registers(Registers { rip, rax: number as u64, orig_rax: NO_CALL, ..registers });
+        }
+    }
+
+    /// Unlike other ways to write to a guest, this one reaches its code.
+    pub fn open_memory(self) -> io::Result<File> {
+        File::options().read(true).write(true).open(format!("/proc/{}/mem", self.0))
     }
 
     /// Makes the thread stop before it next runs its own code. Until then, its calls return rather than wait.

@@ -24,8 +24,9 @@ const RDTSCP: [u8; 3] = [0x0f, 0x01, 0xf9];
 /// What is known of the running thread since its last stop.
 #[derive(Default)]
 struct Silence {
-    /// Its process's CPU time when we first looked.
+    /// Its process's CPU time when we first looked, or last saw that it had moved the clock.
     cpu_time: Option<Duration>,
+    now: u64,
     interruption: Option<Interruption>,
 }
 
@@ -42,11 +43,11 @@ impl Supervisor {
                 self.changes += 1;
                 self.running = Some(tid);
                 let own_limit = self.threads.get(&tid).and_then(|thread| self.guests[thread.guest.0].clock_reads);
-                let left_for_others = own_limit.map(|reads| self.clock.allow_reads(reads));
+                let (start, left_for_others) = (self.clock.now(), self.clock.begin_reads(own_limit));
                 self.release(tid, answer);
                 let followed = self.follow_running();
                 if let Some(reads) = left_for_others {
-                    self.clock.allow_reads(reads);
+                    self.clock.end_reads(reads, start);
                 }
                 let thread = self.threads.get_mut(&tid);
                 self.signals_in_flight |= thread.is_none_or(|thread| std::mem::take(&mut thread.offered_signal));
@@ -88,7 +89,13 @@ impl Supervisor {
         if let Some(notification) = listener.filter(|_| heard.contains(PollFlags::IN)).and_then(sys::receive) {
             *silence = Silence::default();
             let call = Call { number: notification.data.nr.into(), args: notification.data.args };
-            self.on_call(Tid(notification.pid as i32), Hold::Notification(notification.id), call)?;
+            let caller = Tid(notification.pid as i32);
+            self.clock.close_horizon();
+            self.set_hold(caller, Hold::Notification(notification.id));
+            match self.visit_site(caller, notification.data.instruction_pointer, call) {
+                Some(answer) => self.release(caller, answer),
+                None => self.on_call(caller, call)?,
+            }
             return Ok(true);
         }
 
@@ -110,6 +117,9 @@ impl Supervisor {
         let Some(thread) = self.threads.get(&tid) else { return Ok(()) };
         let (pid, guest) = (thread.process, thread.guest);
         let cpu_time = pid.cpu_time();
+        if std::mem::replace(&mut silence.now, self.clock.now_in_guest()) != silence.now {
+            silence.cpu_time = None;
+        }
         let used = cpu_time.saturating_sub(*silence.cpu_time.get_or_insert(cpu_time));
         silence.interruption = match state {
             // The end of a first thread is not reported while others live.
@@ -131,8 +141,7 @@ impl Supervisor {
         Ok(())
     }
 
-    fn on_call(&mut self, tid: Tid, hold: Hold, call: Call) -> Result<(), Error> {
-        self.set_hold(tid, hold);
+    fn on_call(&mut self, tid: Tid, call: Call) -> Result<(), Error> {
         self.count_stop(tid)?;
         let step = self.handle_call(tid, call).unwrap_or_else(|errno| Answer::Return(-(errno as i64)).into());
         self.take_step(tid, step);
@@ -144,9 +153,8 @@ impl Supervisor {
         self.set_hold(tid, Hold::Stop);
         let step = match (status >> 16, interruption) {
             (libc::PTRACE_EVENT_SECCOMP, _) => {
-                return tid
-                    .registers()
-                    .map_or(Ok(()), |registers| self.on_call(tid, Hold::Entry, Call::of(&registers)));
+                self.set_hold(tid, Hold::Entry);
+                return tid.registers().map_or(Ok(()), |registers| self.on_call(tid, Call::of(&registers)));
             }
             (libc::PTRACE_EVENT_CLONE | libc::PTRACE_EVENT_FORK, _) => self.on_birth(tid, false),
             (libc::PTRACE_EVENT_VFORK, _) => self.on_birth(tid, true),
@@ -170,7 +178,11 @@ impl Supervisor {
     fn on_signal(&mut self, tid: Tid, signal: i32) -> Result<(), Error> {
         self.count_stop(tid)?;
         // The JVM causes faults on purpose, so all but ours are passed on.
-        if signal == libc::SIGSEGV && self.emulate_rdtsc(tid).is_some() {
+        if signal == libc::SIGSYS
+            && let Some(answer) = self.repeat_guarded_call(tid)
+        {
+            self.release(tid, answer);
+        } else if signal == libc::SIGSEGV && self.emulate_rdtsc(tid).is_some() {
             let deadline = self.clock.count_read().then(|| self.clock.overdraft_deadline());
             let pause = deadline.map(|deadline| Step::Park(Wait::between_calls(Cause::Pause, Some(deadline))));
             self.take_step(tid, pause.unwrap_or(Answer::Proceed.into()));
@@ -215,11 +227,10 @@ impl Supervisor {
     pub(super) fn count_stop(&mut self, tid: Tid) -> Result<(), Error> {
         self.clock.close_horizon();
         let second = self.clock.now() / SECOND;
-        if second != self.stops_before.0 {
-            self.stops_before = (second, self.stops);
-        }
+        let earlier = if second == self.stops_this_second.0 { self.stops_this_second.1 } else { 0 };
+        let stops = earlier + self.clock.shortcuts_taken() + 1;
+        self.stops_this_second = (second, stops);
         self.stops += 1;
-        let stops = self.stops - self.stops_before.1;
         match self.threads.get(&tid).filter(|_| stops >= self.config.max_stops_per_second) {
             Some(thread) => Err(Error::Loops { guest: thread.guest, thread: name(tid), stops }),
             None => Ok(()),

@@ -113,6 +113,11 @@ impl Supervisor {
         self.threads.get_mut(&tid)?.wait.as_mut()
     }
 
+    /// Whether a thread waits for descriptors that we can poll for it.
+    pub(super) fn is_polled(&self, tid: Tid) -> bool {
+        self.threads.get(&tid).and_then(|thread| thread.wait.as_ref()).is_some_and(Wait::is_pollable)
+    }
+
     pub(super) fn park(&mut self, tid: Tid, wait: Wait) {
         let now = self.clock.now();
         let Some(thread) = self.threads.get_mut(&tid) else { return };

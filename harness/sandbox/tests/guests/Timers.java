@@ -16,6 +16,18 @@ public final class Timers {
         return Math.round((System.nanoTime() - START) / 1e9);
     }
 
+    private static volatile long ticks;
+
+    private static void tick() {
+        try {
+            for (; ; ticks++) {
+                Thread.sleep(100);
+            }
+        } catch (InterruptedException unexpected) {
+            throw new IllegalStateException(unexpected);
+        }
+    }
+
     private static Void echo(Socket socket) throws Exception {
         var out = new PrintWriter(socket.getOutputStream(), true);
         new BufferedReader(new InputStreamReader(socket.getInputStream())).lines().forEach(out::println);
@@ -29,7 +41,7 @@ public final class Timers {
             var in = new BufferedReader(new InputStreamReader(socket.getInputStream()));
             for (int round = 0; round < 3; round++) {
                 Thread.sleep(60_000);
-                out.println(id + " " + new java.security.SecureRandom().nextInt());
+                out.println(id + " " + ticks + " " + new java.security.SecureRandom().nextInt());
                 System.out.println("echo at " + seconds() + ": " + in.readLine());
             }
             in.readLine();
@@ -40,6 +52,10 @@ public final class Timers {
     }
 
     public static void main(String[] args) throws Exception {
+        // As Netty's timer does, this ticks while nothing else happens.
+        var ticker = new Thread(Timers::tick);
+        ticker.setDaemon(true);
+        ticker.start();
         var pool = Executors.newCachedThreadPool();
         try (var server = new ServerSocket(0, 8, InetAddress.getLoopbackAddress())) {
             for (int id = 0; id < 3; id++) {

@@ -266,4 +266,28 @@ def machine():
     assert os.waitstatus_to_exitcode(os.wait()[1]) in (errno.ENOSYS, -signal.SIGSEGV)
 
 
+def far_deadlines():
+    """An absolute time means what its own clock says, however far it is from now."""
+    wait_bitset, on_wall_clock, absolute, forty_years, a_day_in_1970 = 9, 256, 1, 40 * 365 * 86400, 86400
+    word = ctypes.c_int(0)
+
+    def wait(flags, seconds):
+        return libc.syscall(SYS_FUTEX, ctypes.byref(word), wait_bitset | flags, 0, longs(seconds, 0), None, -1)
+
+    later(10, lambda: libc.syscall(SYS_FUTEX, ctypes.byref(word), FUTEX_WAKE, 1))
+    with takes(10):
+        assert wait(0, forty_years) == 0
+    with takes(0):
+        fails_with(errno.ETIMEDOUT, wait(on_wall_clock, a_day_in_1970))
+        assert libc.clock_nanosleep(time.CLOCK_REALTIME, absolute, longs(a_day_in_1970, 0), None) == 0
+
+
+def wide_select():
+    """The kernel looks at no more of a set than the process has room for descriptors."""
+    memory = longs(*[0] * 16, *[-1] * 1024)
+    with takes(5):
+        assert libc.select(65536, memory, None, None, longs(5, 0)) == 0
+    assert set(memory[16:]) == {-1}
+
+
 globals()[sys.argv[1]]()

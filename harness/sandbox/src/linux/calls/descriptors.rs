@@ -5,7 +5,7 @@ use crate::linux::clock::MILLISECOND;
 use crate::linux::hold::Hold;
 use crate::linux::launch::borrow;
 use crate::linux::supervisor::Supervisor;
-use crate::linux::tracee::{Call, Layout, Tid};
+use crate::linux::tracee::{Call, Layout, Tid, field};
 use crate::linux::wait::{Cause, Interest, Step, Wait, is_ready};
 use nix::errno::Errno;
 use rustix::event::PollFlags;
@@ -86,7 +86,7 @@ impl Supervisor {
             (_, pointer) => (Layout::Timespec, tid.read_words::<1>(pointer)?[0]),
         };
         let deadline = self.deadline_at(tid, call.args[4], layout)?;
-        let count = descriptor_count(call.int(0))?;
+        let count = set_size(tid, call)?;
         let mut wanted = Vec::new();
         for (&address, events) in call.args[1..4].iter().zip([PollFlags::IN, PollFlags::OUT, PollFlags::PRI]) {
             if address != 0 {
@@ -126,10 +126,21 @@ impl Supervisor {
 
 /// Empties the sets of a `select` that has timed out.
 pub fn clear_sets(tid: Tid, call: Call) {
-    let zeros = vec![0; descriptor_count(call.int(0)).unwrap_or(0).div_ceil(64) * 8];
+    let zeros = vec![0; set_size(tid, call).unwrap_or(0).div_ceil(64) * 8];
     for &address in call.args[1..4].iter().filter(|&&address| address != 0) {
         let _ = tid.write(address, &zeros);
     }
+}
+
+/// How many bits of its sets a `select` uses. Programs may name their limit on descriptors, which their sets are too
+/// small for, since the kernel stops at the end of the process's table.
+fn set_size(tid: Tid, call: Call) -> Result<usize, Errno> {
+    let named = usize::try_from(call.int(0)).map_err(|_| Errno::EINVAL)?;
+    if named <= libc::FD_SETSIZE {
+        return Ok(named);
+    }
+    let table = field(&tid.proc_text("status"), "FDSize").and_then(|size| size.parse().ok());
+    Ok(named.min(table.ok_or(Errno::ESRCH)?))
 }
 
 fn descriptor_count(argument: i32) -> Result<usize, Errno> {

@@ -1,7 +1,6 @@
 //! Futexes. The supervisor keeps their queues, and wakes waiters in the order of their arrival.
 
 use super::give;
-use crate::linux::clock::monotonic;
 use crate::linux::hold::Answer;
 use crate::linux::supervisor::Supervisor;
 use crate::linux::tracee::{Call, Layout, Tid};
@@ -23,6 +22,13 @@ pub struct FutexWaiter {
     bits: u32,
     /// The word's value when the wait began.
     value: u32,
+}
+
+impl FutexWaiter {
+    /// The word that it waits at, if it is a thread of this process.
+    pub fn address_in(&self, process: Tid) -> Option<u64> {
+        (self.futex.process == process).then_some(self.futex.address)
+    }
 }
 
 impl Futex {
@@ -61,9 +67,11 @@ impl Supervisor {
                 if tid.read_u32(address)? != value as u32 {
                     return Err(Errno::EAGAIN);
                 }
+                let on_wall_clock = call.int(1) & libc::FUTEX_CLOCK_REALTIME != 0;
+                let clock = if on_wall_clock { libc::CLOCK_REALTIME } else { libc::CLOCK_MONOTONIC };
                 let (deadline, bits) = match operation {
                     libc::FUTEX_WAIT => (span.map(|span| self.clock.after(span)), ANY_BIT),
-                    _ => (span.map(monotonic), third),
+                    _ => (span.map(|time| self.clock.time_of(clock, time)), third),
                 };
                 self.futex_waiters.push(FutexWaiter { tid, futex, bits, value: value as u32 });
                 Ok(Step::Park(Wait::new(call, Cause::Futex, deadline)))

@@ -12,7 +12,7 @@ pub use file_times::FileTimes;
 pub use futex::FutexWaiter;
 pub use timers::{ProcessTimer, TimerSource};
 
-use super::clock::{OVERDRAFT, monotonic};
+use super::clock::OVERDRAFT;
 use super::hold::Answer;
 use super::supervisor::Supervisor;
 use super::tracee::{Call, Layout, Tid};
@@ -25,19 +25,19 @@ fn give(result: i64) -> Result<Step, Errno> {
     Ok(Answer::Return(result).into())
 }
 
+/// Whether the call waits until its first argument is readable.
+fn is_read(number: i64) -> bool {
+    let reads = [libc::SYS_read, libc::SYS_readv, libc::SYS_recvfrom, libc::SYS_recvmsg, libc::SYS_recvmmsg];
+    reads.contains(&number) || matches!(number, libc::SYS_accept | libc::SYS_accept4)
+}
+
 impl Supervisor {
     /// An error becomes the call's result.
     pub(super) fn handle_call(&mut self, tid: Tid, call: Call) -> Result<Step, Errno> {
         match call.number {
             libc::SYS_futex => self.futex(tid, call),
             libc::SYS_epoll_wait | libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => self.epoll_wait(tid, call),
-            libc::SYS_read
-            | libc::SYS_readv
-            | libc::SYS_recvfrom
-            | libc::SYS_recvmsg
-            | libc::SYS_recvmmsg
-            | libc::SYS_accept
-            | libc::SYS_accept4 => self.read(tid, call),
+            number if is_read(number) => self.read(tid, call),
             libc::SYS_poll | libc::SYS_ppoll => self.poll(tid, call),
             libc::SYS_select | libc::SYS_pselect6 => self.select(tid, call),
             libc::SYS_nanosleep | libc::SYS_clock_nanosleep | libc::SYS_sched_yield | libc::SYS_pause => {
@@ -106,7 +106,7 @@ impl Supervisor {
             libc::SYS_sched_yield if call.args[0] == OVERDRAFT => self.clock.overdraft_deadline(),
             libc::SYS_sched_yield => self.clock.now(),
             libc::SYS_nanosleep => self.stretch_sleep(tid, self.clock.after(span(0)?)),
-            _ if call.int(1) & libc::TIMER_ABSTIME != 0 => monotonic(span(2)?),
+            _ if call.int(1) & libc::TIMER_ABSTIME != 0 => self.clock.time_of(call.int(0), span(2)?),
             _ => self.clock.after(span(2)?),
         }))
     }

@@ -4,6 +4,7 @@
 //! call joins these waits. No other thread has run in the meantime, so the moment at which we find it does not matter.
 
 use super::descriptors::clear_sets;
+use super::is_read;
 use crate::linux::clock::SCRATCH_ADDRESS;
 use crate::linux::hold::{Answer, Hold, RESTART_IF_ASKED, was_interrupted};
 use crate::linux::supervisor::Supervisor;
@@ -26,14 +27,7 @@ fn awaited_events(number: i64) -> Option<PollFlags> {
         | libc::SYS_sendmmsg
         | libc::SYS_sendfile
         | libc::SYS_connect => Some(PollFlags::OUT),
-        libc::SYS_read
-        | libc::SYS_readv
-        | libc::SYS_recvfrom
-        | libc::SYS_recvmsg
-        | libc::SYS_recvmmsg
-        | libc::SYS_accept
-        | libc::SYS_accept4 => Some(PollFlags::IN),
-        _ => None,
+        _ => is_read(number).then_some(PollFlags::IN),
     }
 }
 

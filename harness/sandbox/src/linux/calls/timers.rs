@@ -84,7 +84,7 @@ impl Supervisor {
     }
 
     /// Injects a call, and gives its failure as an error.
-    pub(super) fn checked(&mut self, tid: Tid, call: Call) -> Result<i64, Errno> {
+    pub(in crate::linux) fn checked(&mut self, tid: Tid, call: Call) -> Result<i64, Errno> {
         let result = self.inject(tid, call).ok_or(Errno::ESRCH)?;
         if result < 0 { Err(Errno::from_raw(-result as i32)) } else { Ok(result) }
     }

@@ -1,8 +1,9 @@
 //! Guests written in Rust.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -20,6 +21,13 @@ pub fn run(name: &str) {
         "race" => thread::scope(|scope| (0..8).for_each(|id| drop(scope.spawn(move || print!("{id}"))))),
         "spin" => spin_until_told(),
         "flood" => flood(),
+        "futex-ticks" => futex_ticks(),
+        "epoll-ticks" => {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(epoll_ticks())
+        }
+        "wakes" => loop {
+            Condvar::new().notify_one();
+        },
         _ => panic!("no guest is called {name}"),
     }
 }
@@ -50,6 +58,49 @@ async fn talk(id: u32, socket: TcpStream, start: Instant) {
     }
     timeout(Duration::from_secs(30), lines.next_line()).await.unwrap_err();
     println!("timeout at {}", start.elapsed().as_secs());
+}
+
+/// Mostly waits and wakes in vain, but now and then gives work to a thread or to the supervisor.
+fn futex_ticks() {
+    static BELL: Condvar = Condvar::new();
+    let start = Instant::now();
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    thread::spawn(move || {
+        while reader.read(&mut [0]).unwrap() == 1 {
+            println!("read at {:?}", start.elapsed());
+            drop(BELL.wait(Mutex::new(()).lock().unwrap()));
+            println!("woken at {:?}", start.elapsed());
+        }
+    });
+    for tick in 0..1000 {
+        thread::park_timeout(Duration::from_micros(10_000 + tick));
+        Condvar::new().notify_one();
+        match tick % 100 {
+            20 => writer.write_all(b"x").unwrap(),
+            50 => BELL.notify_one(),
+            80 => println!("tick at {:?}", start.elapsed()),
+            _ => {}
+        }
+    }
+}
+
+/// Mostly ticks in vain, but now and then sends itself some lines.
+async fn epoll_ticks() {
+    let start = Instant::now();
+    let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut writer = TcpStream::connect(server.local_addr().unwrap()).await.unwrap();
+    let mut lines = BufReader::new(server.accept().await.unwrap().0).lines();
+    tokio::spawn(async move {
+        while let Ok(Some(line)) = lines.next_line().await {
+            println!("{line} at {:?}", start.elapsed());
+        }
+    });
+    for tick in 0..2000 {
+        sleep(Duration::from_millis(10)).await;
+        if tick % 100 == 50 {
+            writer.write_all(format!("{tick}\n").as_bytes()).await.unwrap();
+        }
+    }
 }
 
 fn spin_until_told() {

@@ -36,7 +36,7 @@ fn trials() -> Vec<Trial> {
             let lack = if level > reached.level {
                 Some(reached.reasons.join("; "))
             } else {
-                (!is_installed(tool)).then(|| format!("install {tool}"))
+                which(tool).is_none().then(|| format!("install {tool}"))
             };
             trials.push(trial(format!("{level}::{name}"), lack, body));
         };
@@ -64,8 +64,10 @@ fn trial(name: String, lack: Option<String>, body: Box<dyn FnOnce() + Send>) -> 
     Trial::test(format!("{name} ({lack})"), || Err(lack.into())).with_ignored_flag(!required)
 }
 
-fn is_installed(tool: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|path| path.join(tool).is_file())
+fn which(tool: &str) -> Option<String> {
+    let path = std::env::var_os("PATH")?;
+    let file = std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|file| file.is_file())?;
+    Some(file.to_str()?.into())
 }
 
 /// This executable, held to a level.
@@ -97,4 +99,13 @@ fn build_go_guest(directory: &Path) -> PathBuf {
         Command::new("go").args(["build", "-o"]).arg(&program).arg(guest_source("timers.go")).env("CGO_ENABLED", "0"),
     );
     program
+}
+
+/// The folder of its classes.
+fn build_java_guest() -> tempfile::TempDir {
+    let classes = tempfile::tempdir().unwrap();
+    output_of(
+        Command::new("javac").args(["-Xlint", "-Werror", "-d"]).arg(classes.path()).arg(guest_source("Timers.java")),
+    );
+    classes
 }

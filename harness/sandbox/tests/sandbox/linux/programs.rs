@@ -1,6 +1,6 @@
 //! Whole programs under `exec`.
 
-use super::{Test, again, build_go_guest, guest_source, output_of, this_executable};
+use super::{Test, again, build_go_guest, build_java_guest, guest_source, output_of, this_executable};
 use lockstride_sandbox::{LEVEL_VARIABLE, Level};
 use std::fs::Permissions;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -20,7 +20,7 @@ pub const TESTS: &[Test] = &[
     ("the_clock_waits_for_piped_input", "bash", the_clock_waits_for_piped_input),
     ("a_silent_pipe_does_not_hold_the_clock", "bash", a_silent_pipe_does_not_hold_the_clock),
     ("a_spinning_thread_is_paused_and_reported", "sh", a_spinning_thread_is_paused_and_reported),
-    ("a_user_without_privileges", "sh", a_user_without_privileges),
+    ("a_user_without_privileges", "python3", a_user_without_privileges),
     ("no_guest_outlives_a_killed_supervisor", "sh", no_guest_outlives_a_killed_supervisor),
     ("the_variable_caps_the_level", "sh", the_variable_caps_the_level),
 ];
@@ -37,6 +37,8 @@ pub const CALL_CHECKS: &[&str] = &[
     "processes",
     "files",
     "machine",
+    "far_deadlines",
+    "wide_select",
 ];
 
 fn exec(level: Level, seed: u64, command: &[&str]) -> Command {
@@ -75,9 +77,8 @@ fn echoes_and_times_out(level: Level, command: &[&str]) {
 }
 
 fn java(level: Level) {
-    let classes = tempfile::tempdir().unwrap();
+    let classes = build_java_guest();
     let classes = classes.path().to_str().unwrap();
-    output_of(Command::new("javac").args(["-Xlint", "-Werror", "-d", classes, &guest_source("Timers.java")]));
     echoes_and_times_out(level, &["java", "-XX:-UsePerfData", "-cp", classes, "Timers"]);
 }
 
@@ -142,6 +143,9 @@ fn a_user_without_privileges(level: Level) {
     };
     assert!(run(&["--probe"]).contains(&format!("level: {level:?}")));
     assert_eq!(run(&["--exec", "1", "sh", "-c", "sleep 3600; id -u; date +%s"]), format!("{user}\n1893459600\n"));
+    // A program that hides its memory, as ssh-agent does, would hide it from us too.
+    let hidden = "import ctypes, time; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); time.sleep(60); print(int(time.time()))";
+    assert_eq!(run(&["--exec", "1", "python3", "-c", hidden]), "1893456060\n");
 }
 
 fn no_guest_outlives_a_killed_supervisor(level: Level) {

@@ -1,6 +1,6 @@
 //! The supervisor's interface. Each of these runs in a process of its own.
 
-use super::{Test, build_go_guest, this_executable};
+use super::{Test, build_go_guest, build_java_guest, this_executable, which};
 use lockstride_sandbox::{Config, Error, GuestId, Level, Outcome, Program, Signal, Supervisor, Watch, enter, fork};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::net::{Ipv4Addr, TcpListener};
@@ -17,7 +17,9 @@ pub const TESTS: &[Test] = &[
     ("loops_are_told_apart", "sh", loops_are_told_apart),
     ("bad_programs_are_named", "sh", bad_programs_are_named),
     ("the_seed_can_pick_the_next_thread", "sh", the_seed_can_pick_the_next_thread),
-    ("the_go_stub_saves_stops_and_changes_nothing", "go", the_go_stub_saves_stops_and_changes_nothing),
+    ("shortcuts_change_nothing_in_go", "go", shortcuts_change_nothing_in_go),
+    ("shortcuts_change_nothing_in_rust", "sh", shortcuts_change_nothing_in_rust),
+    ("shortcuts_change_nothing_in_java", "javac", shortcuts_change_nothing_in_java),
 ];
 
 struct Guest {
@@ -155,6 +157,8 @@ fn loops_are_told_apart(level: Level) {
         })
     };
     assert!(failure("read line </dev/zero").starts_with("loops without letting time pass"));
+    // These wakes need no stop, but count as if they did.
+    assert!(failure(&format!("'{}' --guest wakes", this_executable())).starts_with("loops without letting time pass"));
     assert!(failure("while :; do :; done").starts_with("computes without a system call"));
 }
 
@@ -185,20 +189,49 @@ fn the_seed_can_pick_the_next_thread(level: Level) {
     assert_ne!(order(1, true), order(2, true));
 }
 
-fn the_go_stub_saves_stops_and_changes_nothing(level: Level) {
+/// Each line of a program's output with the time at which we got it, and then the number of its stops.
+fn history(level: Level, command: &[&str], config: Config) -> (String, u64) {
+    let report = in_child(|| {
+        let mut supervisor = supervisor(level, config);
+        let (guest, mut lines) = (Guest::start(&mut supervisor, command), String::new());
+        while supervisor.run_until(None, &readable(&guest.stdout)).unwrap() == Outcome::Ready(vec![0]) {
+            let Some(output) = Some(guest.output()).filter(|output| !output.is_empty()) else { break };
+            lines += &format!("{:?} {output}", supervisor.now());
+        }
+        assert!(matches!(supervisor.run_until(None, &[]), Ok(Outcome::Exited(_, status)) if status.success()));
+        format!("{lines}{:?} {}", supervisor.now(), supervisor.stops())
+    });
+    report.rsplit_once(' ').map(|(lines, stops)| (lines.to_string(), stops.parse().unwrap())).unwrap()
+}
+
+/// Shortcuts must leave a program's history as it is, and divide its stops by `gain` or more.
+fn compare_shortcuts(level: Level, command: &[&str], gain: u64) {
+    let [with, without] = [true, false]
+        .map(|shortcuts| history(level, command, Config { shortcuts, shuffle_threads: true, ..Config::default() }));
+    assert!(with.0.lines().count() > 10, "{}", with.0);
+    assert_eq!(with.0, without.0);
+    assert!(with.1 * gain <= without.1, "{} and {} stops", with.1, without.1);
+}
+
+/// Only the full level patches the C library.
+fn at_full_level(level: Level, gain: u64) -> u64 {
+    if level == Level::Full { gain } else { 1 }
+}
+
+fn shortcuts_change_nothing_in_go(level: Level) {
     let directory = tempfile::tempdir().unwrap();
-    let program = build_go_guest(directory.path());
-    // The stub cannot pass a deadline, so short steps keep it out of play.
-    let run = |step: Duration| {
-        let report = in_child(|| {
-            let mut supervisor = supervisor(level, Config::default());
-            let guest = Guest::start(&mut supervisor, &[program.to_str().unwrap()]);
-            while supervisor.run_until(Some(supervisor.now() + step), &[]).unwrap() == Outcome::Deadline {}
-            format!("{} {:?} {}", supervisor.stops(), supervisor.now(), guest.output())
-        });
-        report.split_once(' ').map(|(stops, history)| (stops.parse::<u64>().unwrap(), history.to_string())).unwrap()
-    };
-    let (with, without) = (run(Duration::from_secs(1000)), run(Duration::from_millis(9)));
-    assert_eq!(with.1, without.1);
-    assert!(with.0 * 10 < without.0, "{} and {} stops", with.0, without.0);
+    compare_shortcuts(level, &[build_go_guest(directory.path()).to_str().unwrap()], 10);
+}
+
+fn shortcuts_change_nothing_in_rust(level: Level) {
+    for guest in ["futex-ticks", "epoll-ticks"] {
+        compare_shortcuts(level, &[&this_executable(), "--guest", guest], at_full_level(level, 3));
+    }
+}
+
+fn shortcuts_change_nothing_in_java(level: Level) {
+    let classes = build_java_guest();
+    let command =
+        [&which("java").unwrap(), "-XX:-UsePerfData", "-Xint", "-cp", classes.path().to_str().unwrap(), "Timers"];
+    compare_shortcuts(level, &command, at_full_level(level, 2));
 }

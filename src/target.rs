@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use lockstride_engine::source::unknown;
-use lockstride_engine::{Mutant, OwnCode, Subject, Suite};
+use lockstride_engine::{Mutant, OwnCode, Subject, Suite, Variant};
 use lockstride_models::Rule;
 use lockstride_models::journal_ordering::JO_1;
 use lockstride_reports::Kind;
@@ -12,6 +12,7 @@ use lockstride_targets::BuildError;
 use crate::{Error, Registry, journal};
 
 const REFERENCE: &str = "reference";
+const VARIANT_PREFIX: &str = "variant:";
 const MUTANT_PREFIX: &str = "mutant:";
 
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ pub struct Target {
 
 #[derive(Clone, Debug)]
 enum Origin {
-    Reference,
+    Reference(Option<Variant>),
     Mutant(Mutant),
     Own(OwnCode),
     /// Files that are judged as they are.
@@ -39,12 +40,13 @@ enum Origin {
 }
 
 impl Target {
-    /// The reference, the bundled real targets and the mutants.
+    /// The reference, the bundled real targets, the variants and the mutants.
     pub fn all(registry: &Registry) -> Vec<Target> {
         let mutants = registry.mutants().map(|(suite, mutant)| Target::mutant(&**suite, mutant));
         [Target::reference(registry), Target::recordings()]
             .into_iter()
             .chain(Target::bundled())
+            .chain(Variant::ALL.map(|variant| Target::of_variant(registry, variant)))
             .chain(mutants)
             .collect()
     }
@@ -59,6 +61,11 @@ impl Target {
         }
         if wanted == journal::NAME {
             return Ok(Target::recordings());
+        }
+        if let Some(name) = wanted.strip_prefix(VARIANT_PREFIX) {
+            let variant = (Variant::ALL.into_iter().find(|variant| variant.name() == name))
+                .ok_or_else(|| Error::Input(unknown("variant", name, Variant::ALL.map(Variant::name))))?;
+            return Ok(Target::of_variant(registry, variant));
         }
         if let Some(name) = wanted.strip_prefix(MUTANT_PREFIX) {
             let known = || registry.mutants().map(|(_, mutant)| mutant.name);
@@ -83,7 +90,21 @@ impl Target {
             suites: registry.suites().iter().map(|suite| suite.name().into()).collect(),
             roles: registry.roles().into_iter().map(String::from).collect(),
             spelling: REFERENCE.into(),
-            origin: Origin::Reference,
+            origin: Origin::Reference(None),
+        }
+    }
+
+    fn of_variant(registry: &Registry, variant: Variant) -> Target {
+        let name = format!("{VARIANT_PREFIX}{}", variant.name());
+        let (about, origin) = (variant.about().into(), Origin::Reference(Some(variant)));
+        Target { spelling: name.clone(), name, about, origin, ..Target::reference(registry) }
+    }
+
+    /// Which lawful variant of the reference it is, if it is one.
+    pub fn variant(&self) -> Option<Variant> {
+        match self.origin {
+            Origin::Reference(variant) => variant,
+            _ => None,
         }
     }
 
@@ -187,7 +208,7 @@ impl Target {
 
     pub(crate) fn build(&self) -> Result<Subject, BuildError> {
         Ok(match &self.origin {
-            Origin::Reference => Subject::Reference,
+            Origin::Reference(_) => Subject::Reference,
             Origin::Mutant(mutant) => Subject::Mutant(mutant.name),
             Origin::Own(_) | Origin::Recordings => Subject::Real(Arc::default()),
             Origin::File(file) => match &mut *file.1.lock().unwrap_or_else(PoisonError::into_inner) {

@@ -39,7 +39,7 @@ impl Entrant {
         }
         let partners = run.partners.iter().map(|name| Target::resolve(name, &run.registry));
         let partners = partners.collect::<Result<Vec<_>, _>>()?;
-        let mut setting = Setting { real_time: run.real_time, ..Setting::default() };
+        let mut setting = Setting { real_time: run.real_time, variant: target.variant(), ..Setting::default() };
         let build = |target: &Target| {
             if target.needs_build() {
                 tracing::info!(name = target.name, version = target.version, "building");

@@ -22,6 +22,7 @@ mod sim;
 pub mod source;
 mod suite;
 pub mod template;
+mod variant;
 mod world;
 
 pub use case::{Case, Step, Trigger};
@@ -34,6 +35,7 @@ pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
 pub use run::{judge, simulate};
 pub use sim::Sim;
 pub use suite::{ForeignTarget, Mutant, Peer, Programs, Setting, Subject, Suite};
+pub use variant::{Leeway, Variant};
 pub use world::{Input, World};
 // A suite needs their types, for its codec and its files.
 pub use {bytes, include_dir};

@@ -9,7 +9,7 @@ use lockstride_models::{Ledger, Rule, Time, Violation};
 
 use crate::describe::{AdapterProtocol, Vocabulary};
 use crate::source::Diagnostic;
-use crate::{Case, Host, Mistake, Outcome, Program};
+use crate::{Case, Host, Mistake, Outcome, Program, Variant};
 
 pub trait Suite: Send + Sync {
     fn name(&self) -> &'static str;
@@ -152,6 +152,8 @@ pub struct Setting {
     pub partners: BTreeMap<String, Arc<Programs>>,
     /// The target that the case names as its peer.
     pub peer: Option<Peer>,
+    /// The reference plays as this variant of itself. See [`crate::Leeway`].
+    pub variant: Option<Variant>,
 }
 
 impl Setting {

@@ -1,5 +1,8 @@
 //! `lockstride fuzz` and the nightly scripts, as a user runs them.
 
+#[path = "support/skip.rs"]
+mod skip;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
@@ -156,8 +159,7 @@ fn shards_of_a_search_share_its_runs_and_merge_whatever_their_seeds() {
 #[test]
 fn four_shards_under_gnu_parallel_merge_to_the_unsharded_run() {
     if Command::new("parallel").arg("--version").output().is_err() {
-        assert_ne!(std::env::var("LOCKSTRIDE_REQUIRED").as_deref(), Ok("1"), "GNU parallel is not installed");
-        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped: GNU parallel is not installed\n").unwrap();
+        return skip::skip("four shards", "GNU parallel is not installed").unwrap_or(());
     }
     let dir = tempdir().unwrap();
     let (run, out) = ("run reference mutant:halves-suspend --suite orderly-retry --seeds 1", "it's {} $night");

@@ -1,5 +1,8 @@
 //! The bundled RocketMQ adapters, built with the real toolchains and spoken to directly.
 
+#[path = "../../../tests/support/skip.rs"]
+mod skip;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Child, ChildStdout, Command as Process, Stdio};
@@ -20,11 +23,7 @@ struct Adapter {
 impl Adapter {
     fn launch(target: &Target) -> Option<Adapter> {
         let programs = match target.build() {
-            Err(BuildError::Skip(skip)) if std::env::var("LOCKSTRIDE_REQUIRED").as_deref() != Ok("1") => {
-                // Unlike eprintln, this is not captured.
-                let _ = writeln!(std::io::stderr(), "skipped {}: {skip}", target.name());
-                return None;
-            }
+            Err(BuildError::Skip(lack)) => return skip::skip(target.name(), &lack.to_string()),
             built => built.unwrap_or_else(|error| panic!("{error}")),
         };
         assert!(target.is_built());

@@ -1,5 +1,8 @@
 //! Headless Chromium, driven over a pipe.
 
+#[path = "../../../tests/support/skip.rs"]
+mod skip;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
@@ -25,9 +28,7 @@ impl Browser {
         let found =
             ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
         let Some(program) = found else {
-            assert_ne!(std::env::var("LOCKSTRIDE_REQUIRED").as_deref(), Ok("1"), "Chromium is missing");
-            writeln!(std::io::stderr(), "skipped: install Chromium, as with `apt install chromium`").ok();
-            return None;
+            return skip::skip("the browser", "install Chromium, as with `apt install chromium`");
         };
         let folder = tempfile::tempdir().unwrap();
         // The protocol runs on descriptors 3 and 4. Chromium refuses to start as root with its sandbox on.

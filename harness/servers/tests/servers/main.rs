@@ -6,7 +6,8 @@ mod postgres;
 mod splitting;
 mod toy;
 
-use std::io::Write;
+#[path = "../../../../tests/support/skip.rs"]
+mod skip;
 
 use lockstride_engine::{Case, Ending, Outcome, Setting, Subject, simulate};
 use lockstride_hosts::{Hosts, Level, RunSettings};
@@ -32,10 +33,7 @@ impl Script {
         let lack = self.product.find().err().map(|missing| missing.to_string());
         let lack = lack.or(python.is_err().then(|| "install python3".into()));
         if let Some(lack) = lack.or((level > probe.level).then(|| probe.reasons.join("; "))) {
-            assert_ne!(std::env::var("LOCKSTRIDE_REQUIRED").as_deref(), Ok("1"), "{lack}");
-            // Unlike `eprintln!`, this is not captured.
-            writeln!(std::io::stderr(), "skipped: {lack}").ok();
-            return None;
+            return skip::skip("a real server", &lack);
         }
         let case = self.case(if real_time { 1 } else { 5 });
         let mut hosts = Hosts::new(std::process::id() as usize);

@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, EventId, Misconduct, Rule, stable_hash};
+use crate::{Entry, EventId, Level, Misconduct, Rule, stable_hash};
 
 /// A suite's checker. It reads a history once, as the events arrive, and knows nothing of who made it.
 pub trait Model<F, N> {
@@ -136,6 +136,16 @@ impl Ledger {
     /// The target cannot be asked to do what the rule is about, because it lacks this.
     pub fn unsupported(&mut self, rule: &'static Rule, lacks: impl Into<String>) {
         self.tallies.entry(rule.id).or_default().unsupported = Some(lacks.into());
+    }
+
+    /// The target has done none of its work. If it has broken a MUST rule, it has kept the others only by doing
+    /// nothing, so their checks are taken back.
+    pub fn found_idle(&mut self) {
+        if self.violations.iter().any(|seen| seen.rule.level == Level::Must) {
+            let is_broken = |id: &str| self.violations.iter().any(|seen| seen.rule.id == id);
+            let kept = self.tallies.iter_mut().filter(|(id, _)| !is_broken(id));
+            kept.for_each(|(_, tally)| (tally.checks, tally.under_faults) = (0, 0));
+        }
     }
 
     /// Marks an abstract state, so that the search keeps cases that reach a new one. Keep it coarse: a few flags

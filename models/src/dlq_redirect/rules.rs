@@ -69,7 +69,8 @@ crate::rules! { "dlq-redirect";
      was stored, and not before. A send's level is its `DELAY` property. A send-back's is its `delayLevel`, where 0 \
      stands for 3 plus the stored count. By default the 18 levels are 1 s, 5 s, 10 s, 30 s, each minute from 1 to 10, \
      20 min, 30 min, 1 h and 2 h; a higher level means the last. A copy with no level can be pulled at once, and so \
-     can every copy in the dead-letter queue, whatever level was asked for.";
+     can every copy in the dead-letter queue, whatever level was asked for. A copy may be up to 0.5 s late, or \
+     2 s in real time.";
 
     DL_13 = "DL-13", Compat, "broker", "How a delayed copy waits",
     "A delayed copy first lies in `SCHEDULE_TOPIC_XXXX`, in the queue numbered one below its level. The broker looks \

@@ -33,6 +33,8 @@ pub struct Checker {
 struct Parts {
     /// Whether the target shows what passes between its routers and their transport.
     tapped: bool,
+    /// It has sent a payload, called a handler or written to its store.
+    has_worked: bool,
     calls: BTreeMap<CallId, OpenCall>,
     producers: Producers,
     transport: Transport,
@@ -47,6 +49,7 @@ impl Checker {
     pub fn new(nodes: &[NodeName], queue: u32, real_time: bool) -> Checker {
         let parts = Parts {
             tapped: true,
+            has_worked: false,
             calls: BTreeMap::new(),
             producers: Producers::default(),
             transport: Transport::new(nodes),
@@ -120,6 +123,7 @@ impl Parts {
     }
 
     fn report(&mut self, node: NodeName, report: &Report, judge: &mut Judge) {
+        self.has_worked |= matches!(report, Report::Sent { .. } | Report::Handled { .. } | Report::Stored { .. });
         match report {
             Report::Returned(returned) => self.returned(returned, judge),
             Report::Handled { handler, key, signal, message } => {
@@ -159,7 +163,7 @@ impl Parts {
             }
             Report::Read { key } => self.subscriptions.read(node, key, judge),
             Report::ReadFailed { key, .. } => self.subscriptions.read_failed(node, key, judge),
-            Report::Hooked { key, on } => self.subscriptions.hooked(node, key, *on),
+            Report::Hooked { key, on } => self.subscriptions.hooked(node, key, *on, judge),
             Report::Obstructing { call } => self.shutdown.obstructing(node, *call, judge),
             Report::Detached { call } => {
                 self.calls.get(call).into_iter().for_each(|open| Shutdown::detached(open, judge))
@@ -188,5 +192,8 @@ impl Parts {
         self.transport.finish(judge);
         self.routes.finish(judge);
         self.subscriptions.finish(&self.store, judge);
+        if !self.has_worked {
+            judge.ledger.found_idle();
+        }
     }
 }

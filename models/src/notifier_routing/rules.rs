@@ -82,7 +82,8 @@ crate::rules! { "notifier-routing";
          a cancel too. A callback that throws does not end the subscription.";
     NR_26 = "NR-26", Must, "client", "Right without notifications",
         "Even if every notification is lost, a subscriber gets an atom's latest value, a journal's entries and its \
-         completion, and a mailbox's value, and reaches a terminal after a delete or an expiry.";
+         completion, and a mailbox's value, and reaches a terminal after a delete or an expiry. It has 30 s for \
+         each.";
     NR_27 = "NR-27", Compat, "client", "The 1 s poll",
         "A waiting subscriber gets a write at once if its notification arrives, and otherwise within 1 s and one read \
          of the store.";

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::client::Client;
 use super::consumer::Consumer;
 use super::hold::Hold;
+use super::release::REBALANCE_LENGTH;
 use super::routes::{View, master_in, readable};
 use super::scene::{Now, Stamp};
 use super::{OR_6, OR_9};
@@ -27,6 +28,9 @@ pub struct Membership {
     shared_by: [u32; 2],
     asked: Option<Stamp>,
     failed_at: Time,
+    /// The answer before the latest: when it came, and whether it was a list.
+    earlier: Option<(Time, bool)>,
+    latest: Option<(Time, bool)>,
     /// A broker's word that the members have changed, until the client asks for them.
     notified: Option<Stamp>,
     /// When a heartbeat was last sent or answered.
@@ -48,6 +52,12 @@ impl Membership {
     pub fn includes(&self, client: &Client, queue: &Queue) -> bool {
         let view = if queue.topic == client.retry_topic { &client.routes.retry } else { &client.routes.main };
         self.members.is_none() || view.route.is_none() || self.share.binary_search(queue).is_ok()
+    }
+
+    /// Java asks once for each topic, and the request names none. So the latest list is surely for the main topic if
+    /// it begins a rebalance, and for any topic if it repeats the answer before.
+    pub fn has_told_of(&self, now: &Now, is_main: bool, repeats: bool) -> bool {
+        self.earlier.is_none_or(|(at, was_list)| was_list && repeats || is_main && now.at > at + REBALANCE_LENGTH)
     }
 
     pub fn asked(&mut self, now: &mut Now) {
@@ -100,6 +110,8 @@ impl Client {
 impl Consumer {
     pub fn members_answered(&mut self, now: &Now, answer: &Answer) {
         let Consumer { client, holds, .. } = self;
+        let is_list = matches!(answer.reply, Reply::Members(_));
+        client.membership.earlier = client.membership.latest.replace((now.at, is_list));
         let Reply::Members(members) = &answer.reply else {
             client.membership.failed_at = now.at;
             return;

@@ -7,7 +7,7 @@ use super::{OR_2, OR_6, OR_8};
 use crate::{Breach, EventId, Time};
 
 /// How long one rebalance may take to get to a queue: Java waits 500 ms for each running call.
-const REBALANCE_LENGTH: Time = Time::secs(4);
+pub const REBALANCE_LENGTH: Time = Time::secs(4);
 
 #[derive(Default)]
 pub struct Release {
@@ -15,6 +15,8 @@ pub struct Release {
     pub reassigned: Option<Stamp>,
     /// Every list since has said the same.
     pub still_reassigned: bool,
+    /// The first of those lists that the client has surely applied to the queue's topic.
+    told: Option<Stamp>,
     pub unlocked: bool,
     /// The rebalance at which Java would unlock in spite of a call.
     forced: Option<Stamp>,
@@ -33,6 +35,9 @@ impl Hold {
         release.still_reassigned = ours == Some(false) && (release.still_reassigned || release.reassigned.is_none());
         if ours == Some(true) {
             return;
+        }
+        if client.membership.has_told_of(now, self.queue.topic == client.settings.topic, release.reassigned.is_some()) {
+            release.told.get_or_insert(now.stamp());
         }
         release.reassigned.get_or_insert(now.stamp());
         self.taking.reassigned(now);
@@ -111,7 +116,7 @@ impl Hold {
     }
 
     pub fn judge_call_while_leaving(&self, now: &mut Now) {
-        let reassigned = self.release.reassigned.filter(|_| self.release.still_reassigned && !self.release.unlocked);
+        let reassigned = self.release.told.filter(|_| self.release.still_reassigned && !self.release.unlocked);
         if let Some(reassigned) = reassigned.filter(|reassigned| now.overdue(reassigned.at, REBALANCE_LENGTH)) {
             let queue = &self.queue;
             now.ledger.broke(OR_8, "call for a queue that is no longer its share", || {

@@ -1,10 +1,11 @@
 //! Judges consumers with a concurrent listener (DL-19 to DL-21). Orderly ones are passed over.
 //!
 //! This file follows each process's pulls, calls and handovers. What they mean is decided by `custody` (DL-19),
-//! `budget` (DL-20) and `manner` (DL-21).
+//! `budget` and `inaction` (DL-20) and `manner` (DL-21).
 
 mod budget;
 mod custody;
+mod inaction;
 mod manner;
 mod process;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use self::budget::Budget;
 use self::custody::Custody;
+use self::inaction::Inaction;
 use self::process::Process;
 use super::{DL_19, DL_20, DL_21};
 use crate::rocketmq::adapter::{Feature, Listener};
@@ -64,6 +66,7 @@ enum Weather {
 struct Group {
     custody: Custody,
     budget: Budget,
+    inaction: Inaction,
 }
 
 /// The event being judged, and what every concern needs with it.
@@ -158,6 +161,7 @@ impl ConcurrentChecker {
             let latest_start = members.filter_map(|process| process.running_since).max();
             if let Some((started, healed)) = latest_start.zip(self.healed_at) {
                 group.custody.finish(now, if now.weather == Weather::Calm { started } else { started.max(healed) });
+                group.inaction.finish(now, started.max(healed), now.weather == Weather::Calm);
             }
         }
     }

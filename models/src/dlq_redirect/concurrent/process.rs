@@ -56,6 +56,7 @@ impl Process {
     }
 
     pub fn call_began(&mut self, now: &mut Now, group: &mut Group, call: CallId, deliveries: &[Delivery]) {
+        group.inaction.called();
         let find = |delivery: &Delivery| {
             let queue = Queue::new(delivery.queue_topic.clone(), delivery.broker.clone(), delivery.queue_id);
             self.pulled.get(&(queue, delivery.offset)).cloned()
@@ -113,6 +114,7 @@ impl Process {
             Request::Lock(_) => return self.manner.locked(now),
             Request::Commit { queue, offset, .. } => return group.custody.committed(now, queue, *offset),
             Request::Pull(Pull { queue, commit, .. }) => {
+                group.inaction.pulled();
                 commit.iter().for_each(|offset| group.custody.committed(now, queue, *offset));
                 Asked::Position(queue.clone())
             }
@@ -175,6 +177,9 @@ impl Process {
             }
             (_, Reply::Pulled(pulled)) => {
                 for message in pulled.messages.iter() {
+                    if self.settings.expression == "*" {
+                        group.inaction.got_message(now);
+                    }
                     self.manner.forget(message);
                     self.in_log.insert((message.queue.broker.clone(), message.physical_offset), message.clone());
                     self.pulled.insert(place(message), message.clone());

@@ -164,9 +164,16 @@ impl Subscription {
         }
         match (told, life.delete) {
             (Some(told), Some(delete)) if delete.called < told => {
-                judge.expect(NR_20, terminal != Terminal::Cancelled, "a cancel replaces Deleted", || {
-                    breach(Terminal::Deleted, told)
-                });
+                // One that only polls may not have had its terminal by the time of the cancel.
+                let cancel = self.ended.map_or(judge.now, |(_, span)| span.called);
+                let had_it = self.heeded_deleted.is_some_and(|heeded| heeded.at + judge.slack < cancel.at);
+                if terminal == Terminal::Cancelled && !had_it {
+                    judge.broke(NR_29, "a Deleted notification does not end it", || breach(Terminal::Deleted, told));
+                } else {
+                    judge.expect(NR_20, terminal != Terminal::Cancelled, "a cancel replaces Deleted", || {
+                        breach(Terminal::Deleted, told)
+                    });
+                }
             }
             (_, None) if self.life > 0 && terminal == Terminal::Deleted => judge.held(NR_29),
             (_, Some(delete))

@@ -18,6 +18,8 @@ use super::*;
 use crate::{Breach, BreachKind, EventId, NodeName, Rule, Time};
 
 const POLL: Time = Time::secs(1);
+/// NR-26 leaves the period of a poll open, up to this.
+const LONGEST_POLL: Time = Time::secs(30);
 
 /// How the node itself ended a subscription.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,6 +55,8 @@ struct Subscription {
     callback_threw: Option<Mark>,
     /// The first Deleted notification since it was asked for. It is done once the router has surely passed it on.
     told_deleted: Option<Span>,
+    /// When its node first showed that it had taken that in, by a read or by leaving the router.
+    heeded_deleted: Option<Mark>,
     last_nudge: Option<Mark>,
     spurious_nudge: Option<Mark>,
     read_failed: Option<(Mark, bool)>,
@@ -67,6 +71,7 @@ struct Subscription {
 struct Watch {
     changes_heard: usize,
     handlers: i32,
+    reads: Vec<Time>,
     /// Reads at a time when no subscription should have been reading.
     idle_reads: Vec<EventId>,
 }
@@ -130,6 +135,7 @@ impl Subscriptions {
                     in_callback: None,
                     callback_threw: None,
                     told_deleted: None,
+                    heeded_deleted: None,
                     last_nudge: None,
                     spurious_nudge: None,
                     read_failed: None,
@@ -284,6 +290,8 @@ impl Subscriptions {
     }
 
     pub fn read(&mut self, node: NodeName, key: &SmolStr, judge: &Judge) {
+        self.watches.entry((node, key.clone())).or_default().reads.push(judge.now.at);
+        self.heed_deleted(node, key, judge);
         let at_rest = |own: &mut Subscription| own.inactive_since().is_some_and(|mark| judge.since(mark) > judge.slack);
         if self.on(node, key).all(at_rest) {
             self.watches.entry((node, key.clone())).or_default().idle_reads.push(judge.now.id);
@@ -296,8 +304,21 @@ impl Subscriptions {
         readers.iter_mut().for_each(|own| _ = own.read_failed.get_or_insert((judge.now, alone && own.is_live())));
     }
 
-    pub fn hooked(&mut self, node: NodeName, key: &SmolStr, on: bool) {
+    pub fn hooked(&mut self, node: NodeName, key: &SmolStr, on: bool, judge: &Judge) {
         self.watches.entry((node, key.clone())).or_default().handlers += if on { 1 } else { -1 };
+        if !on {
+            self.heed_deleted(node, key, judge);
+        }
+    }
+
+    /// Reads and handlers name only a key, so they tell nothing of one subscription among several.
+    fn heed_deleted(&mut self, node: NodeName, key: &str, judge: &Judge) {
+        let mut here = self.on(node, key).filter(|own| own.terminal.is_none());
+        if let (Some(own), None) = (here.next(), here.next())
+            && own.told_deleted.is_some()
+        {
+            own.heeded_deleted.get_or_insert(judge.now);
+        }
     }
 
     /// The rule that breaks if this subscription is cancelled though nobody asked for that.

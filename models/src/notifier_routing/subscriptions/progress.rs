@@ -7,12 +7,18 @@ const READS_IN_A_ROUND: usize = 3;
 
 impl Subscriptions {
     pub fn finish(&mut self, store: &Store, judge: &mut Judge) {
+        let mut pollers = BTreeMap::<_, usize>::new();
+        self.all.values().for_each(|own| *pollers.entry((own.node, own.key.clone())).or_default() += 1);
         for own in self.all.values_mut().filter(|own| own.opened.done.is_some()) {
             let Some(past) = store.past(&own.primitive) else { continue };
             own.judge_holes(past, judge);
             judge.held_if(NR_30, own.spurious_nudge.is_some());
             if own.terminal.is_none() {
-                own.judge_standstill(past, judge);
+                // Reads name only a key. Once there have been more than subscriptions, this one has had its turn.
+                let place = (own.node, own.key.clone());
+                let reads = self.watches.get(&place).and_then(|watch| watch.reads.iter().nth_back(pollers[&place]));
+                let polled_by = reads.copied().unwrap_or_default().max(judge.now.at - LONGEST_POLL);
+                own.judge_standstill(past, polled_by, judge);
             }
         }
         self.judge_agreement(store, judge);
@@ -50,8 +56,8 @@ impl Subscriptions {
 }
 
 impl Subscription {
-    /// It has no terminal.
-    fn judge_standstill(&mut self, past: &Past, judge: &mut Judge) {
+    /// It has no terminal, and has had the chance to see all that happened before `polled_by`.
+    fn judge_standstill(&mut self, past: &Past, polled_by: Time, judge: &mut Judge) {
         let life = &past.lives[self.life];
         let stuck = |own: &Self, expected: &str, cause: Mark| {
             own.breach(expected, "it never comes").kind(BreachKind::NoProgress).because([cause.id])
@@ -78,7 +84,7 @@ impl Subscription {
         if life.is_in_doubt(judge) || self.derailed {
             return;
         }
-        let Some((rule, lack, cause)) = self.owed(life, past, judge) else {
+        let Some((rule, lack, cause)) = self.owed(life, past, polled_by, judge) else {
             judge.held_if(self.own_rule(), life.is_intact(judge));
             return judge.held_if(NR_18, life.is_intact(judge) && judge.weather.lossy);
         };
@@ -97,7 +103,13 @@ impl Subscription {
     }
 
     /// What it should have delivered by now: under which rule, in words, and since when.
-    fn owed(&self, life: &Life, past: &Past, judge: &Judge) -> Option<(&'static Rule, &'static str, Mark)> {
+    fn owed(
+        &self,
+        life: &Life,
+        past: &Past,
+        polled_by: Time,
+        judge: &Judge,
+    ) -> Option<(&'static Rule, &'static str, Mark)> {
         if let Some(delete) = life.delete {
             // A subscriber that has missed the delete may go on with a primitive that is created again, and an append
             // that overlaps the delete may bring a journal back.
@@ -108,7 +120,7 @@ impl Subscription {
                     .any(|write| write.life == self.life && !write.refused && write.span.overlaps(&delete));
             return delete.done.filter(|_| !revived).map(|done| (NR_26, "a terminal after its delete", done));
         }
-        if life.latest_expiry(judge) + POLL * 2 + judge.slack < judge.now.at {
+        if life.latest_expiry(judge) + judge.slack < polled_by.min(judge.now.at - POLL * 2) {
             return Some((NR_26, "a terminal after its expiry", life.newest.unwrap_or(life.create).called));
         }
         if !life.is_intact(judge) {

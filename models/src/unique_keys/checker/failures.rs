@@ -12,6 +12,9 @@ const REPEATED_KEY: &str = "21000";
 impl Checker {
     /// Finds what explains the failure, and marks the attempt as disturbed if that is a dead connection.
     pub(super) fn failed(&mut self, attempt: &mut Attempt, failure: &Failure, ledger: &mut Ledger) {
+        if failure.kind == FailureKind::Unsupported && matches!(attempt.call, Call::Insert { batch: true, .. }) {
+            [UK_21, UK_22, UK_23].into_iter().for_each(|rule| ledger.unsupported(rule, &failure.message));
+        }
         let Some(place) = attempt.unit.filter(|_| failure.kind == FailureKind::Error) else {
             attempt.disturbed |= failure.kind == FailureKind::Error && self.trouble.excuse(attempt.client);
             return;

@@ -12,6 +12,8 @@ pub struct Keys {
     /// By [`index`].
     wrong: BTreeMap<(Flaw, u64), Wrong>,
     blamed: BTreeSet<Flaw>,
+    /// The client has got a key right.
+    pub has_made_one: bool,
     /// The first job and key for each class of jobs that UK-2 gives one key.
     twins: BTreeMap<u64, (Job, Key)>,
 }
@@ -68,6 +70,7 @@ impl Keys {
             (Err(refusal), Err(_)) => kept.push(refusal.feature().rule()),
             (Ok(unique), Ok(_)) => {
                 if !flaws.contains(&Flaw::Key) && !flaws.contains(&Flaw::Unique) {
+                    self.has_made_one |= unique.is_some();
                     kept.extend(features.0.iter().map(|feature| feature.rule()));
                 }
                 kept.extend((unique.is_some() && !flaws.contains(&Flaw::Mask)).then_some(UK_14));

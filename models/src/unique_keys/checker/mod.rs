@@ -264,6 +264,11 @@ impl<F> Model<F, Note> for Checker {
         }
         if matches!(entry.event, Event::Finished | Event::Aborted(_)) {
             self.keys.blame_the_rest(ledger);
+            let has_written =
+                |sent: &units::Sent| sent.first_seen.is_some() && !self.is_partner(self.work.units[sent.unit].client);
+            if !self.keys.has_made_one && !self.work.jobs.values().any(has_written) {
+                ledger.found_idle();
+            }
         }
     }
 }

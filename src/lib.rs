@@ -17,6 +17,7 @@
 //! A target is `reference`, `mutant:NAME`, a bundled `NAME[@VERSION]` or the path of a target file. [`Run::own`] takes
 //! Rust code in the test's own process.
 
+mod each;
 mod error;
 mod fuzz;
 mod init;
@@ -52,6 +53,6 @@ pub use registry::Registry;
 pub use replay::Replayed;
 pub use run::Run;
 pub use runner::Observer;
-pub use selftest::{Catch, Selftest};
+pub use selftest::{Accusation, Catch, Selftest};
 pub use target::Target;
 pub use test_harness::tests;

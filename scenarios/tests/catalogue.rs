@@ -25,11 +25,12 @@ fn mutants_have_names_of_their_own() {
 }
 
 #[test]
-fn each_planted_fault_is_caught_by_its_rule() {
+fn each_planted_fault_is_caught_by_its_rule_and_no_variant_is_accused() {
     let selftest = Run::available().selftest().unwrap();
     let missed = selftest.catches.iter().filter(|catch| catch.caught_in.is_none());
     assert_eq!(missed.map(|catch| (catch.mutant, catch.rule.id)).collect::<Vec<_>>(), []);
     assert_eq!(selftest.unguarded.iter().map(|rule| rule.id).collect::<Vec<_>>(), [""; 0], "MUST rules with no mutant");
+    assert!(selftest.lawful_runs > 1000 && selftest.accusations.is_empty(), "{:#?}", selftest.accusations);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anstyle::AnsiColor;
-use lockstride::{Catch, Error, Run};
+use lockstride::{Accusation, Catch, Error, Run};
 
 use super::show;
 
@@ -12,7 +12,7 @@ pub struct Args {
     /// Only this suite; may be repeated
     #[arg(long, value_name = "S")]
     suite: Vec<String>,
-    /// Mutants tried side by side [default: one for each CPU]
+    /// Mutants and variants tried side by side [default: one for each CPU]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }
@@ -31,6 +31,10 @@ pub fn main(args: Args) -> Result<u8, Error> {
         });
     }
     selftest.unguarded.iter().for_each(|rule| show(format_args!("{red}NO MUTANT{red:#} for {}\n", rule.id)));
+    for Accusation { variant, scenario, seed, charge } in &selftest.accusations {
+        show(format_args!("{red}ACCUSED{red:#} variant:{} in {scenario}, seed {seed}: {charge}\n", variant.name()));
+    }
+    show(format_args!("{} runs of lawful variants, {} accused\n", selftest.lawful_runs, selftest.accusations.len()));
     let missed = selftest.catches.iter().filter(|catch| catch.caught_in.is_none()).count();
     show(format_args!("{} caught, {missed} missed\n", selftest.catches.len() - missed));
     Ok(u8::from(!selftest.passed()))

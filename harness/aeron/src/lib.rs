@@ -6,6 +6,7 @@
 
 mod cluster;
 mod consumer;
+mod habits;
 mod mutant;
 mod op;
 mod protocol;

@@ -25,6 +25,10 @@ pub trait Nodes {
     fn leader(&self) -> usize;
     /// The id of the last command that each has applied since it started.
     fn applied(&self) -> [i64; 3];
+    /// How many messages are known to be on their way to an archive.
+    fn unrecorded(&self) -> usize {
+        0
+    }
     fn snapshot(&mut self, sim: &mut Sim);
     fn stall(&mut self, sim: &mut Sim, member: usize, stalled: bool);
     fn reconnect(&mut self, sim: &mut Sim, member: usize);
@@ -38,7 +42,9 @@ pub struct Workload {
 }
 
 struct Settling {
+    /// When the faults ended, or the nodes last got any further.
     since: Time,
+    progress: ([i64; 3], usize),
     /// Commands after this one were submitted after the faults.
     last_id: i64,
     next_probe: Time,
@@ -87,7 +93,8 @@ impl Workload {
             Input::Heal => {
                 (0..NODES.len()).for_each(|member| nodes.stall(sim, member, false));
                 let (since, last_id) = (sim.now(), self.last_id);
-                self.settling = Some(Settling { since, last_id, next_probe: since, seen: [0; 3] });
+                self.settling =
+                    Some(Settling { since, progress: Default::default(), last_id, next_probe: since, seen: [0; 3] });
                 return self.settle(sim, nodes);
             }
             Input::Timer(_, Timer::Settle) => return self.settle(sim, nodes),
@@ -103,6 +110,10 @@ impl Workload {
     fn settle(&mut self, sim: &mut Sim, nodes: &mut dyn Nodes) -> Option<bool> {
         sim.set_timer(NodeName::HARNESS, SETTLE_PERIOD, Timer::Settle);
         let (settling, applied) = (self.settling.as_mut()?, nodes.applied());
+        let progress = (applied, nodes.unrecorded());
+        if std::mem::replace(&mut settling.progress, progress) != progress {
+            settling.since = sim.now();
+        }
         let is_new = applied.iter().any(|id| *id > settling.last_id);
         let at_rest = is_new && std::mem::replace(&mut settling.seen, applied) == [applied[0]; 3];
         if !is_new && sim.now() >= settling.next_probe {
@@ -112,7 +123,7 @@ impl Workload {
                 self.submit(sim, nodes, self.order(CommandKind::Limit, 1, buy, 100, 1));
             }
         }
-        Some(at_rest && applied == [applied[0]; 3])
+        Some(at_rest && progress == ([applied[0]; 3], 0))
     }
 
     fn draw_next(&mut self, sim: &mut Sim, nodes: &mut dyn Nodes, left: u32, gap: Time) {

@@ -12,11 +12,12 @@ use lockstride_engine::Input;
 use lockstride_models::notifier_routing::adapter::{Backend, Payload};
 use lockstride_models::{ConnId, NodeName, Time};
 
+use crate::habits::Habits;
 use crate::{Flaw, Frame, Notifications, PLAIN, Sim, Timer};
 
 const ADDRESS: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7000);
 const CHANNEL: &str = "notifications";
-const REDIAL: Time = Time::secs(1);
+const PLAIN_REDIAL: Time = Time::secs(1);
 
 /// What a client of `backend` puts on the channel for `payload`.
 pub(crate) fn encode(backend: Backend, payload: Payload) -> Payload {
@@ -33,6 +34,7 @@ struct Client {
 pub struct Bus {
     backend: Backend,
     flaw: Option<Flaw>,
+    habits: Habits,
     server: NodeName,
     accepted: BTreeSet<ConnId>,
     /// [`PLAIN`] is the plain client.
@@ -45,7 +47,7 @@ impl Bus {
         sim.listen(servers[0], ADDRESS);
         let mut client = |node| Client { conn: Some(sim.connect(node, ADDRESS)), backlog: vec![], subscriptions: 1 };
         let clients = nodes.iter().chain([&PLAIN]).map(|node| (*node, client(*node))).collect();
-        Bus { backend, flaw, server: servers[0], accepted: BTreeSet::new(), clients }
+        Bus { backend, flaw, habits: Habits::of(sim), server: servers[0], accepted: BTreeSet::new(), clients }
     }
 
     /// What a node's router sends.
@@ -64,6 +66,7 @@ impl Bus {
         let frame = Frame::Publish { channel: channel.into(), payload };
         match client.conn {
             Some(conn) => sim.send(node, conn, frame),
+            None if node != PLAIN && self.habits.drops_while_disconnected => {}
             None => client.backlog.push(frame),
         }
     }
@@ -83,7 +86,8 @@ impl Bus {
             Input::Closed(hop, _) => match self.clients.get_mut(&hop.from) {
                 Some(client) => {
                     client.conn = None;
-                    sim.set_timer(NodeName::HARNESS, REDIAL, Timer::Redial(hop.from));
+                    let pause = if hop.from == PLAIN { PLAIN_REDIAL } else { self.habits.redial };
+                    sim.set_timer(NodeName::HARNESS, pause, Timer::Redial(hop.from));
                 }
                 None => drop(self.accepted.remove(&hop.conn)),
             },

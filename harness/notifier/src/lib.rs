@@ -4,6 +4,7 @@
 //! travel over the simulated [`Bus`], unless an adapter has real servers to talk to.
 
 mod bus;
+mod habits;
 mod mutant;
 mod op;
 mod reference;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lockstride_engine::OwnCode;
 use serde_json::Value;
 
+use crate::habits::Habits;
 use crate::{Flaw, Kind, Route, SUITE, Signal};
 
 /// One node's router. Lockstride carries its payloads, and runs the handlers that it names.
@@ -49,20 +50,21 @@ struct Entry {
 
 pub(crate) struct ReferenceRouter {
     flaw: Option<Flaw>,
+    habits: Habits,
     entries: Vec<Entry>,
     dead: bool,
 }
 
 impl ReferenceRouter {
-    pub fn new(flaw: Option<Flaw>) -> ReferenceRouter {
-        ReferenceRouter { flaw, entries: vec![], dead: false }
+    pub fn new(flaw: Option<Flaw>, habits: Habits) -> ReferenceRouter {
+        ReferenceRouter { flaw, habits, entries: vec![], dead: false }
     }
 
     fn decode(&self, payload: &[u8]) -> Option<(Route, Signal)> {
         let object: Value = serde_json::from_str(str::from_utf8(payload).ok()?.trim_start_matches('\u{feff}')).ok()?;
         let text = |name| match object.get(name)? {
             Value::String(text) => Some(text.clone()),
-            scalar @ (Value::Number(_) | Value::Bool(_)) => Some(scalar.to_string()),
+            scalar @ (Value::Number(_) | Value::Bool(_)) if !self.habits.reads_strictly => Some(scalar.to_string()),
             _ => None,
         };
         let event = text("eventType").or((self.flaw == Some(Flaw::MissingEventIsChanged)).then(|| "CHANGED".into()));
@@ -126,6 +128,10 @@ impl Router for ReferenceRouter {
         let spell =
             |name: &str| if self.flaw == Some(Flaw::LowerCaseNames) { name.to_lowercase() } else { name.into() };
         let (kind, signal) = (spell(KINDS[route.kind as usize].1), spell(SIGNALS[signal as usize].1));
+        if self.habits.writes_other_json {
+            let object = serde_json::json!({"eventType": signal, "key": route.key, "primitiveType": kind, "v": 1});
+            return format!("{object:#}").into();
+        }
         // serde_json writes the hex digits of an escape in lower case.
         let quote = |letter: char| match Value::from(letter.to_string()).to_string() {
             quoted if quoted.starts_with("\"\\u") => format!("\\u{}", quoted[3..7].to_uppercase()),
@@ -148,6 +154,11 @@ impl Router for ReferenceRouter {
             };
         };
         let reached = self.entries.iter().filter(|entry| entry.live && self.matches(&entry.route, &route));
-        Ok(reached.map(|entry| Delivery { handler: entry.handler, key: route.key.to_string(), signal }).collect())
+        let mut calls: Vec<_> =
+            reached.map(|entry| Delivery { handler: entry.handler, key: route.key.to_string(), signal }).collect();
+        if self.habits.calls_newest_first {
+            calls.reverse();
+        }
+        Ok(calls)
     }
 }

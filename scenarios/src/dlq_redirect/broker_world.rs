@@ -1,6 +1,6 @@
 //! The world that judges brokers: a cluster and the probe.
 
-use lockstride_engine::{Setting, Subject, World};
+use lockstride_engine::{Leeway, Setting, Subject, World};
 use lockstride_models::dlq_redirect::BrokerChecker;
 use lockstride_models::rocketmq::{Frame, Note};
 use lockstride_models::{Model, NodeName};
@@ -53,7 +53,8 @@ impl World for BrokerWorld {
                 return BrokerWorld { servers, probe: None };
             }
         };
-        let servers = Servers::Simulated(Box::new(Cluster::new(sim, topology.clone(), mutant)));
+        let leeway = Leeway::of(sim, "the brokers' habits");
+        let servers = Servers::Simulated(Box::new(Cluster::with_leeway(sim, topology.clone(), mutant, leeway)));
         BrokerWorld { servers, probe: Some(Probe::new(sim, &topology)) }
     }
 

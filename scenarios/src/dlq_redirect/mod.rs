@@ -32,11 +32,7 @@ impl Suite for DlqRedirect {
     }
 
     fn mutants(&self) -> Vec<Mutant> {
-        let brokers = BrokerMutant::ALL.iter().filter_map(|mutant| {
-            let place = RULES.iter().position(|rule| rule.id == mutant.rule())?;
-            Some(Mutant { name: mutant.name(), about: mutant.description(), rules: &RULES[place..=place] })
-        });
-        brokers.chain(ClientMutant::of_suite(self.name())).collect()
+        [BrokerMutant::all(), ClientMutant::of_suite(self.name())].concat()
     }
 
     fn files(&self) -> &'static Dir<'static> {

@@ -130,7 +130,7 @@ impl NotifierWorld {
         };
         self.start_bus(sim, flaw);
         sim.hold_steps();
-        let reference = guarded(sim, |_| Reference::new(&self.topology, flaw, own));
+        let reference = guarded(sim, |sim| Reference::new(sim, &self.topology, flaw, own));
         self.target = reference.map(|reference| Target::Reference(Box::new(reference)));
     }
 

@@ -9,9 +9,6 @@ use crate::Sim;
 use crate::op::Quirk;
 use crate::protocol::{Frame, Timer, address};
 
-const TICK: (Time, Time) = (Time::millis(200), Time::millis(300));
-const ELECTION_TIMEOUT: (Time, Time) = (Time::secs(1), Time::secs(2));
-
 #[derive(Clone, Copy, Debug, Hash, Serialize)]
 pub struct LogEntry {
     pub term: u64,
@@ -31,6 +28,7 @@ pub enum Item {
 pub struct Consensus {
     member: usize,
     stream: Stream,
+    heartbeat: Time,
     // These three are on disk.
     pub term: u64,
     has_voted: bool,
@@ -53,10 +51,11 @@ enum Role {
 }
 
 impl Consensus {
-    pub fn new(sim: &Sim, member: usize) -> Consensus {
+    pub fn new(sim: &Sim, member: usize, heartbeat: Time) -> Consensus {
         Consensus {
             member,
             stream: sim.stream(NODES[member].as_str()),
+            heartbeat,
             term: 0,
             has_voted: false,
             log: vec![],
@@ -78,7 +77,8 @@ impl Consensus {
     }
 
     pub fn tick(&mut self, sim: &mut Sim) {
-        sim.set_timer(NODES[self.member], random::time_between(&mut self.stream, TICK.0, TICK.1), Timer::Election);
+        let pause = random::time_between(&mut self.stream, self.heartbeat, self.heartbeat * 3 / 2);
+        sim.set_timer(NODES[self.member], pause, Timer::Election);
         if self.is_leader() {
             self.replicate(sim);
         } else if sim.now() >= self.election_due {
@@ -188,7 +188,7 @@ impl Consensus {
     }
 
     fn put_off_election(&mut self, sim: &Sim) {
-        self.election_due = sim.now() + random::time_between(&mut self.stream, ELECTION_TIMEOUT.0, ELECTION_TIMEOUT.1);
+        self.election_due = sim.now() + random::time_between(&mut self.stream, self.heartbeat * 5, self.heartbeat * 10);
     }
 
     fn send(&mut self, sim: &mut Sim, peer: usize, frame: Frame) {

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use lockstride_models::journal_ordering::history::{Applied, Command, CommandKind, MARKETS};
 use lockstride_models::journal_ordering::{JournalEntry, Status, Terminal, Trade};
 
+use crate::habits::WriterHabits;
 use crate::mutant::{Planted, Switch::*};
 
 /// All of it goes into a snapshot.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Engine {
     planted: Planted,
+    habits: WriterHabits,
     /// With what is left of each as its quantity.
     orders: BTreeMap<i64, Command>,
     /// The ids at each price of a market's side, oldest first.
@@ -62,8 +64,9 @@ fn is_valid(command: &Command) -> bool {
 }
 
 impl Engine {
-    pub fn new(planted: Planted) -> Engine {
-        Engine { planted, ..Engine::default() }
+    pub fn new(planted: Planted, habits: WriterHabits) -> Engine {
+        let (orders, levels, trades_by_market) = Default::default();
+        Engine { planted, habits, orders, levels, last_trade_id: 0, trades_by_market }
     }
 
     pub fn snapshot(&self) -> Engine {
@@ -89,12 +92,16 @@ impl Engine {
         match (command.kind, self.orders.get(&command.order).copied()) {
             _ if !MARKETS.contains(&command.market) => {}
             (CommandKind::Limit | CommandKind::Take, _) => self.place(command, &mut group),
+            (CommandKind::Cancel | CommandKind::Amend, None) if self.habits.ignores_unknown_orders => {}
             (CommandKind::Cancel, order) => {
                 self.orders.remove(&command.order);
                 group.end(&order.unwrap_or(unknown), Status::Cancelled);
             }
             (CommandKind::Amend, None) => group.end(&unknown, Status::Rejected),
             (CommandKind::Amend, Some(old)) => self.amend(old, command, &mut group),
+        }
+        if self.habits.trades_first {
+            group.entries.sort_by_key(|entry| matches!(entry, JournalEntry::Terminal(_)));
         }
         group.entries
     }

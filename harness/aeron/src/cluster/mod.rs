@@ -137,6 +137,10 @@ impl Nodes for Cluster {
         self.nodes.each_ref().map(|node| node.last_command)
     }
 
+    fn unrecorded(&self) -> usize {
+        self.nodes.iter().map(|node| node.writer.unrecorded()).sum()
+    }
+
     fn snapshot(&mut self, sim: &mut Sim) {
         self.propose(sim, Item::Snapshot);
     }

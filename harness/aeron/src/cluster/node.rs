@@ -9,14 +9,13 @@ use super::engine::Engine;
 use super::scribe::Scribe;
 use super::writer::Writer;
 use crate::Sim;
+use crate::habits::WriterHabits;
 use crate::mutant::{Planted, Switch::*};
-
-/// Each entry of the log takes this many bytes, so `egressSeq` is sparse.
-const LOG_ENTRY_LENGTH: i64 = 96;
 
 pub struct Node {
     name: NodeName,
     planted: Planted,
+    habits: WriterHabits,
     pub consensus: Consensus,
     pub writer: Writer,
     service: Service,
@@ -39,10 +38,26 @@ struct Service {
 
 impl Node {
     pub fn new(sim: &Sim, member: usize, planted: Planted, mirrored: bool) -> Node {
-        let name = NODES[member];
-        let service = Service { applied: 0, engine: Engine::new(planted), scribe: Scribe::new(planted), messages: 0 };
-        let (consensus, writer) = (Consensus::new(sim, member), Writer::new(name, planted, mirrored));
-        Node { name, planted, consensus, writer, snapshot: service.clone(), service, replay_end: 0, last_command: 0 }
+        let (name, habits) = (NODES[member], WriterHabits::of(sim));
+        let service = Service {
+            applied: 0,
+            engine: Engine::new(planted, habits),
+            scribe: Scribe::new(planted, habits.layout),
+            messages: 0,
+        };
+        let (consensus, writer) =
+            (Consensus::new(sim, member, habits.heartbeat), Writer::new(name, planted, habits, mirrored));
+        Node {
+            name,
+            planted,
+            habits,
+            consensus,
+            writer,
+            snapshot: service.clone(),
+            service,
+            replay_end: 0,
+            last_command: 0,
+        }
     }
 
     pub fn start(&mut self, sim: &mut Sim) {
@@ -58,20 +73,25 @@ impl Node {
         while self.service.applied < end && !self.writer.blocks() {
             let LogEntry { timestamp, item, .. } = self.consensus.log[self.service.applied];
             // What comes before a snapshot is never replayed, so it must be in the recording first.
-            if matches!(item, Item::Snapshot) && !self.writer.is_drained() && !self.planted.is(SnapshotAheadOfRecording)
+            if matches!(item, Item::Snapshot)
+                && self.writer.unrecorded() > 0
+                && !self.planted.is(SnapshotAheadOfRecording)
             {
                 return;
             }
             self.service.applied += 1;
-            let position = self.service.applied as i64 * LOG_ENTRY_LENGTH;
+            let position = self.service.applied as i64 * self.habits.log_entry_length;
             let mut messages = vec![];
             match item {
                 Item::NewTerm => self.service.engine.begin_term(),
                 Item::Command(command) => messages = self.carry_out(sim, position, timestamp, command),
                 Item::Quirk(quirk) => messages.extend(self.service.scribe.plant(quirk, position, timestamp)),
                 Item::Snapshot => {
-                    self.snapshot = Service { engine: self.service.engine.snapshot(), ..self.service };
+                    if !self.habits.replays_whole_log {
+                        self.snapshot = Service { engine: self.service.engine.snapshot(), ..self.service };
+                    }
                     sim.note(Note::Snapshotted(self.name, position));
+                    self.writer.snapshot_taken(sim);
                 }
             }
             messages.into_iter().for_each(|message| self.write(sim, message, journal));

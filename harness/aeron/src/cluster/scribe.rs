@@ -38,8 +38,8 @@ fn fit_block(message: &mut [u8]) {
 }
 
 impl Scribe {
-    pub fn new(planted: Planted) -> Scribe {
-        Scribe { planted, ..Scribe::default() }
+    pub fn new(planted: Planted, layout: Layout) -> Scribe {
+        Scribe { planted, layout, ..Scribe::default() }
     }
 
     pub fn write(&mut self, entry: &JournalEntry) -> Option<Bytes> {

@@ -6,22 +6,18 @@ use bytes::Bytes;
 use lockstride_models::journal_ordering::audit::Tape;
 use lockstride_models::journal_ordering::codec;
 use lockstride_models::journal_ordering::history::Note;
-use lockstride_models::{ConnId, NodeName, Time};
+use lockstride_models::{ConnId, NodeName};
 
 use crate::Sim;
+use crate::habits::WriterHabits;
 use crate::mutant::{Planted, Switch::*};
 use crate::protocol::{Frame, Timer};
 use crate::real::source;
 
-/// Small, so that a short stall fills it.
-const RING_CAPACITY: usize = 16;
-/// Fewer than many a group has, so that a recording can end inside one.
-const MESSAGES_PER_FLUSH: usize = 3;
-const FLUSH_PERIOD: Time = Time::millis(1);
-
 pub struct Writer {
     node: NodeName,
     planted: Planted,
+    habits: WriterHabits,
     /// The node's program is a real Archive, which must confirm what it has recorded.
     mirrored: bool,
     /// On disk. The last is being recorded.
@@ -41,8 +37,8 @@ struct Process {
 }
 
 impl Writer {
-    pub fn new(node: NodeName, planted: Planted, mirrored: bool) -> Writer {
-        Writer { node, planted, mirrored, tapes: vec![], process: Process::default() }
+    pub fn new(node: NodeName, planted: Planted, habits: WriterHabits, mirrored: bool) -> Writer {
+        Writer { node, planted, habits, mirrored, tapes: vec![], process: Process::default() }
     }
 
     pub fn start(&mut self, sim: &mut Sim) {
@@ -58,6 +54,14 @@ impl Writer {
         self.feed_replays(sim);
     }
 
+    /// The ring is empty.
+    pub fn snapshot_taken(&mut self, sim: &mut Sim) {
+        if self.habits.records_anew_at_snapshot {
+            self.open(sim);
+            self.feed_replays(sim);
+        }
+    }
+
     fn open(&mut self, sim: &mut Sim) {
         self.tapes.push(Tape::new(self.node, self.tapes.len() as i64));
         if self.mirrored {
@@ -66,15 +70,15 @@ impl Writer {
     }
 
     pub fn blocks(&self) -> bool {
-        self.process.ring.len() >= RING_CAPACITY && !self.planted.is(DropsOnFullRing)
+        self.process.ring.len() >= self.habits.ring_capacity && !self.planted.is(DropsOnFullRing)
     }
 
-    pub fn is_drained(&self) -> bool {
-        self.process.ring.is_empty()
+    pub fn unrecorded(&self) -> usize {
+        self.process.ring.len()
     }
 
     pub fn push(&mut self, sim: &mut Sim, message: Bytes) {
-        let is_dropped = self.process.ring.len() >= RING_CAPACITY && self.planted.is(DropsOnFullRing);
+        let is_dropped = self.process.ring.len() >= self.habits.ring_capacity && self.planted.is(DropsOnFullRing);
         if !is_dropped && !std::mem::take(&mut self.process.drops_next) {
             self.process.ring.push_back(message);
             self.offer(sim);
@@ -97,8 +101,8 @@ impl Writer {
             *in_flight = ring.len();
             source::record(sim, self.node, ring.make_contiguous());
         } else {
-            *in_flight = ring.len().min(MESSAGES_PER_FLUSH);
-            sim.set_timer(self.node, FLUSH_PERIOD, Timer::Flush);
+            *in_flight = ring.len().min(self.habits.messages_per_flush);
+            sim.set_timer(self.node, self.habits.flush_period, Timer::Flush);
         }
     }
 
@@ -118,6 +122,7 @@ impl Writer {
         let watermark = keep.and_then(|keep| newest_first.nth(keep.saturating_sub(1) as usize)).map_or(0, egress_seq);
         sim.note(Note::Purged(self.node, watermark));
         let first_kept = match watermark {
+            _ if self.habits.never_purges => 0,
             0 if self.planted.is(PurgesWithoutWatermark) => i64::MAX,
             _ => watermark + i64::from(self.planted.is(PurgesThroughWatermark)),
         };

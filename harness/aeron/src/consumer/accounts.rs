@@ -6,11 +6,13 @@ use lockstride_models::journal_ordering::history::{Asset, Balance, Deposit, Hold
 use lockstride_models::journal_ordering::{JournalEntry, Terminal, Trade};
 
 use super::Consumer;
+use crate::habits::ConsumerHabits;
 use crate::mutant::{Planted, Switch::*};
 
 #[derive(Clone, Default)]
 pub struct Accounts {
     planted: Planted,
+    habits: ConsumerHabits,
     position: Position,
     balances: BTreeMap<(i64, Asset), Balance>,
     /// By user and key, with what is left of each as its amount.
@@ -31,8 +33,8 @@ impl Party {
 }
 
 impl Accounts {
-    pub fn new(planted: Planted) -> Accounts {
-        Accounts { planted, ..Accounts::default() }
+    pub fn new(planted: Planted, habits: ConsumerHabits) -> Accounts {
+        Accounts { planted, habits, ..Accounts::default() }
     }
 
     fn balance(&mut self, user: i64, asset: Asset) -> &mut Balance {
@@ -115,7 +117,12 @@ impl Consumer for Accounts {
     }
 
     fn state(&self) -> State {
-        State { position: self.position, balances: self.balances.values().copied().collect(), fault: false }
+        let mut balances: Vec<_> = self.balances.values().copied().collect();
+        if self.habits.lists_balances_backwards {
+            balances.retain(|balance| (balance.available, balance.locked) != (0, 0));
+            balances.reverse();
+        }
+        State { position: self.position, balances, fault: false }
     }
 
     fn snapshot(&self) -> Box<dyn Consumer> {

@@ -5,6 +5,7 @@ use lockstride_models::journal_ordering::history::Position;
 use lockstride_models::journal_ordering::{JournalEntry, Trade};
 
 use crate::cluster::scribe::{BLOCK_LENGTH, SCHEMA_ID, set_word};
+use crate::habits::ReaderHabits;
 use crate::mutant::{Planted, Switch::*};
 
 /// More than two entries of the log take.
@@ -12,6 +13,7 @@ const EGRESS_JUMP: i64 = 200;
 
 pub struct Filter {
     planted: Planted,
+    habits: ReaderHabits,
     watermark: i64,
     last_trade_id: i64,
     last_egress_seq: i64,
@@ -22,9 +24,9 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn new(planted: Planted, Position { watermark, last_trade_id }: Position) -> Filter {
+    pub fn new(planted: Planted, habits: ReaderHabits, Position { watermark, last_trade_id }: Position) -> Filter {
         let (batch, outbox) = Default::default();
-        Filter { planted, watermark, last_trade_id, last_egress_seq: watermark, batch, outbox, halted: false }
+        Filter { planted, habits, watermark, last_trade_id, last_egress_seq: watermark, batch, outbox, halted: false }
     }
 
     pub fn read(&mut self, message: &[u8]) {
@@ -32,7 +34,7 @@ impl Filter {
             Ok(JournalEntry::Trade(_)) if self.halted => {}
             Ok(JournalEntry::Trade(trade)) => self.read_trade(trade),
             Ok(_) if self.halted && !self.planted.is(TerminalsAfterHalt) => {}
-            Ok(terminal) if terminal.egress_seq() < self.watermark + i64::from(self.planted.is(SkipsAtWatermark)) => {}
+            Ok(terminal) if self.is_applied(&terminal) && !self.habits.forwards_every_terminal => {}
             Ok(terminal) => {
                 if !self.planted.is(TerminalOvertakesBatch) {
                     self.outbox.append(&mut self.batch);
@@ -40,13 +42,20 @@ impl Filter {
                 self.outbox.push(terminal);
             }
             Err(Undecoded::Foreign(_)) => {}
-            Err(_) => self.halted = true,
+            Err(_) => self.halted |= !self.habits.passes_broken_message,
         }
     }
 
     /// What is to be forwarded, in order.
-    pub fn drain(&mut self) -> Vec<JournalEntry> {
-        self.outbox.drain(..).chain(self.batch.drain(..)).collect()
+    pub fn drain(&mut self, with_batch: bool) -> Vec<JournalEntry> {
+        if with_batch {
+            self.outbox.append(&mut self.batch);
+        }
+        std::mem::take(&mut self.outbox)
+    }
+
+    fn is_applied(&self, terminal: &JournalEntry) -> bool {
+        terminal.egress_seq() < self.watermark + i64::from(self.planted.is(SkipsAtWatermark))
     }
 
     fn read_trade(&mut self, trade: Trade) {

@@ -8,17 +8,14 @@ use lockstride_models::{ConnId, Time};
 
 use self::filter::Filter;
 pub use self::sink::Sink;
+use crate::habits::ReaderHabits;
 use crate::mutant::{Planted, Switch::*};
 use crate::protocol::{Frame, Timer, address};
 use crate::{Input, Sim};
 
-/// Between epochs, and between the probes of one.
-const TICK: Time = Time::secs(1);
-/// A source that is silent for this many ticks counts as dead.
-const SILENT_TICKS: u32 = 3;
-
 pub struct Reader {
     planted: Planted,
+    habits: ReaderHabits,
     epochs: usize,
     epoch: Option<Epoch>,
 }
@@ -35,7 +32,7 @@ impl Reader {
     pub fn start(sim: &mut Sim, planted: Planted) -> Reader {
         sim.add_node(READER);
         sim.set_timer(READER, Time::ZERO, Timer::Reader);
-        Reader { planted, epochs: 0, epoch: None }
+        Reader { planted, habits: ReaderHabits::of(sim), epochs: 0, epoch: None }
     }
 
     pub fn handle(&mut self, sim: &mut Sim, sink: &mut Sink, input: &Input) {
@@ -51,21 +48,27 @@ impl Reader {
     }
 
     fn tick(&mut self, sim: &mut Sim, sink: &mut Sink) {
-        sim.set_timer(READER, TICK, Timer::Reader);
+        sim.set_timer(READER, self.habits.tick, Timer::Reader);
+        self.forward(sim, sink, true);
         match &mut self.epoch {
             Some(epoch) if epoch.filter.halted && sink.connected => {}
             Some(_) if !sink.connected => self.end_epoch(sim),
-            Some(epoch) if epoch.silent_ticks == SILENT_TICKS => self.lose_source(sim),
+            Some(epoch) if epoch.silent_ticks == self.habits.silent_ticks => self.lose_source(sim),
             Some(epoch) => {
                 epoch.silent_ticks += 1;
                 sim.send(READER, epoch.conn, Frame::List);
             }
             None => {
                 let Some(position) = sink.connect(sim) else { return };
-                let conn = sim.connect(READER, address(self.epochs % NODES.len()));
+                let stride = if self.habits.tries_nodes_backwards { NODES.len() - 1 } else { 1 };
+                let conn = sim.connect(READER, address(self.epochs * stride % NODES.len()));
                 self.epochs += 1;
-                self.epoch =
-                    Some(Epoch { conn, filter: Filter::new(self.planted, position), reading: None, silent_ticks: 0 });
+                self.epoch = Some(Epoch {
+                    conn,
+                    filter: Filter::new(self.planted, self.habits, position),
+                    reading: None,
+                    silent_ticks: 0,
+                });
                 sim.send(READER, conn, Frame::List);
             }
         }
@@ -80,7 +83,7 @@ impl Reader {
             (Frame::EndOfStream, Some((recording, count))) => (recording + 1, count),
             (Frame::Messages(messages), _) => {
                 messages.iter().for_each(|message| epoch.filter.read(message));
-                return epoch.filter.drain().into_iter().for_each(|entry| sink.take(sim, entry));
+                return self.forward(sim, sink, !self.habits.holds_batch);
             }
             _ => return epoch.silent_ticks = 0,
         };
@@ -90,6 +93,11 @@ impl Reader {
         } else {
             self.lose_source(sim);
         }
+    }
+
+    fn forward(&mut self, sim: &mut Sim, sink: &mut Sink, with_batch: bool) {
+        let entries = self.epoch.iter_mut().flat_map(|epoch| epoch.filter.drain(with_batch));
+        entries.for_each(|entry| sink.take(sim, entry));
     }
 
     fn lose_source(&mut self, sim: &mut Sim) {

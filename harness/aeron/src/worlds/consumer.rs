@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::consumer::{Accounts, Consumer, Maker};
+use crate::habits::ConsumerHabits;
 use crate::mutant::Planted;
 use crate::protocol::{Frame, Journaling, Timer};
 use crate::real::{PATIENCE, sole};
@@ -74,6 +75,7 @@ pub enum Op {
 
 pub struct ConsumerWorld {
     layout_a: bool,
+    habits: ConsumerHabits,
     player: Player,
     waiting: VecDeque<Instruction>,
     is_busy: bool,
@@ -130,10 +132,11 @@ impl World for ConsumerWorld {
 
     fn new(sim: &mut Sim, Topology { layout_a }: Topology, subject: &Subject) -> Self {
         let in_process = |make: &dyn Fn() -> Box<dyn Consumer>| Player::InProcess { running: make(), saved: make() };
+        let habits = ConsumerHabits::of(sim);
         let player = match (sim.own_code::<Maker>(), subject) {
             (Some(Maker(make)), _) => sim.call_own_code(CONSUMER, |_| in_process(&*make)),
             (None, Subject::Real(programs)) => sole(programs, "consumer").cloned().map(Player::Real),
-            (None, _) => Some(in_process(&|| Box::new(Accounts::new(Planted::of(subject))))),
+            (None, _) => Some(in_process(&|| Box::new(Accounts::new(Planted::of(subject), habits)))),
         };
         let player = player.unwrap_or_else(|| {
             sim.harness_fault("a consumer's target file needs `[program.consumer]` or `[run]`");
@@ -145,8 +148,17 @@ impl World for ConsumerWorld {
             sim.add_node(CONSUMER)
         }
         let (waiting, held, entries) = Default::default();
-        let mut world =
-            ConsumerWorld { layout_a, player, waiting, is_busy: false, is_healed: false, held, entries, trades: 0 };
+        let mut world = ConsumerWorld {
+            layout_a,
+            habits,
+            player,
+            waiting,
+            is_busy: false,
+            is_healed: false,
+            held,
+            entries,
+            trades: 0,
+        };
         world.start(sim);
         world
     }
@@ -270,6 +282,9 @@ impl ConsumerWorld {
                 Instruction::Apply(entry) => fault = running.apply(entry)?,
                 Instruction::Snapshot {} => *saved = running.snapshot(),
                 Instruction::State {} => {}
+            }
+            if self.habits.saves_each_change {
+                *saved = running.snapshot();
             }
             Ok(State { fault, ..running.state() })
         });

@@ -18,8 +18,19 @@ fn handled(Delivery { handler, key, signal }: Delivery, message: Option<CallId>)
 impl Reference {
     pub(super) fn listen(&mut self, node: NodeName, registration: Id, handler: Id, route: &Route) {
         self.node(node).router.listen(registration.into(), handler.into(), route);
+        self.node(node).handlers.insert(registration, handler);
         if let Some(signal) = self.node(node).last_signals.get(route).copied() {
             self.tell(node, Report::Handled { handler, key: route.key.clone(), signal, message: None });
+        }
+    }
+
+    pub(super) fn unlisten(&mut self, node: NodeName, registration: Id) {
+        let heeds = self.habits.heeds_late_cancel;
+        let Node { router, handlers, dispatch, .. } = self.node(node);
+        router.cancel(registration.into());
+        let gone = handlers.remove(&registration).filter(|gone| heeds && !handlers.values().any(|other| other == gone));
+        if let Some((gone, dispatch)) = gone.zip(dispatch.as_mut()) {
+            dispatch.waiting.retain(|delivery| delivery.handler != u32::from(gone));
         }
     }
 

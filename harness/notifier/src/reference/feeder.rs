@@ -1,12 +1,10 @@
-//! The side of a subscription that reads the store: when notified, and once a second.
+//! The side of a subscription that reads the store: when notified, and at each poll.
 
 use smol_str::SmolStr;
 
 use super::dispatch::FEEDERS;
 use super::store::{Record, id_of, number_of};
 use super::*;
-
-const POLL: Time = Time::secs(1);
 
 pub(super) struct Subscription {
     pub node: NodeName,
@@ -32,12 +30,20 @@ impl Subscription {
     }
 
     /// Takes what is new. Gives the terminal, if the record calls for one.
-    fn take_from(&mut self, record: &mut Record, queue: usize, flaw: Option<Flaw>) -> Option<Terminal> {
+    fn take_from(
+        &mut self,
+        record: &mut Record,
+        queue: usize,
+        flaw: Option<Flaw>,
+        habits: &Habits,
+    ) -> Option<Terminal> {
         let first_new = record.values.partition_point(|(number, _)| *number <= self.position);
         match self.primitive.kind {
             Kind::Atom => {
                 let new = *record.values.get(first_new)?;
-                self.buffer.clear();
+                if !habits.keeps_every_atom_value {
+                    self.buffer.clear();
+                }
                 self.take(new);
                 None
             }
@@ -117,6 +123,8 @@ impl Reference {
 
     pub(super) fn nudge(&mut self, sim: &mut Sim, id: Id, signal: Signal) {
         match (signal, self.flaw) {
+            _ if self.habits.only_polls => return,
+            (Signal::Deleted, _) if self.habits.checks_deleted => {}
             (Signal::Deleted, _) => self.end(id, Terminal::Deleted),
             (Signal::Completed, Some(Flaw::CompletesWithoutDraining)) => self.end(id, Terminal::Completed),
             (_, Some(Flaw::EmitsOnEveryWake)) => {
@@ -139,12 +147,12 @@ impl Reference {
         if let Some(own) = self.subscriptions.get_mut(&id).filter(|own| own.feeding) {
             own.reads += 1;
             let (node, key) = (own.node, own.key.clone());
-            Reference::set_alarm(sim, POLL, Alarm::Poll { subscription: id, reads: own.reads });
+            Reference::set_alarm(sim, self.habits.poll, Alarm::Poll { subscription: id, reads: own.reads });
             let fails = self.nodes[&node].sabotaged.contains(&Part::Reading);
             let terminal = match self.store.read(sim.now(), &own.primitive) {
                 _ if own.terminal.is_some() => None,
-                _ if fails => Some(Terminal::Errored),
-                Some(record) => own.take_from(record, self.queue, self.flaw),
+                _ if fails => Some(Terminal::Errored).filter(|_| !self.habits.outlives_failed_read),
+                Some(record) => own.take_from(record, self.queue, self.flaw, &self.habits),
                 None => Some(Terminal::Expired),
             };
             self.tell(node, Report::Read { key: key.clone() });

@@ -12,10 +12,9 @@ use lockstride_models::{NodeName, Time};
 
 use self::feeder::Subscription;
 use self::store::Store;
+use crate::habits::Habits;
 use crate::router::ReferenceRouter;
 use crate::{Delivery, Flaw, Heard, OwnRouter, Router, Sim, Ticket, Timer, Topology};
-
-const STOP_DEADLINE: Time = Time::secs(5);
 
 pub enum Alarm {
     /// It counts only if the subscription has not read the store since it was set.
@@ -37,6 +36,8 @@ struct Node {
     router: Box<dyn Router>,
     inbox: VecDeque<Payload>,
     dispatch: Option<dispatch::Dispatch>,
+    /// The handler of each registration that stands.
+    handlers: BTreeMap<Id, Id>,
     last_signals: BTreeMap<Route, Signal>,
     sabotaged: BTreeSet<Part>,
     stopped: bool,
@@ -47,6 +48,7 @@ struct Node {
 pub struct Reference {
     pub(crate) heard: VecDeque<Heard>,
     flaw: Option<Flaw>,
+    habits: Habits,
     taps: bool,
     queue: usize,
     nodes: BTreeMap<NodeName, Node>,
@@ -56,11 +58,13 @@ pub struct Reference {
 
 impl Reference {
     /// With `own`, a user's routers take the place of the reference's.
-    pub fn new(topology: &Topology, flaw: Option<Flaw>, own: Option<OwnRouter>) -> Reference {
+    pub fn new(sim: &Sim, topology: &Topology, flaw: Option<Flaw>, own: Option<OwnRouter>) -> Reference {
+        let habits = Habits::of(sim);
         let node = || Node {
-            router: own.as_ref().map_or_else(|| Box::new(ReferenceRouter::new(flaw)) as _, |own| own.0()),
+            router: own.as_ref().map_or_else(|| Box::new(ReferenceRouter::new(flaw, habits)) as _, |own| own.0()),
             inbox: VecDeque::new(),
             dispatch: None,
+            handlers: BTreeMap::new(),
             last_signals: BTreeMap::new(),
             sabotaged: BTreeSet::new(),
             stopped: false,
@@ -74,8 +78,9 @@ impl Reference {
         let mut reference = Reference {
             heard: [Heard::Ready(lacking.iter().map(|feature| (*feature, reason.into())).collect())].into(),
             flaw,
+            habits,
             taps: topology.taps || own.is_some(),
-            queue: topology.queue as usize,
+            queue: habits.read_ahead.min(topology.queue as usize),
             nodes: topology.clients().into_iter().map(|name| (name, node())).collect(),
             store: Store::new(flaw),
             subscriptions: BTreeMap::new(),
@@ -110,7 +115,7 @@ impl Reference {
         let mut returned = Returned { call, ..Returned::default() };
         match command {
             Command::Listen { registration, handler, route } => self.listen(node, registration, handler, &route),
-            Command::Unlisten { registration } => self.node(node).router.cancel(registration.into()),
+            Command::Unlisten { registration } => self.unlisten(node, registration),
             Command::Notify { route, signal } => returned.error = self.notify(node, call, &route, signal).err(),
             Command::Publish { .. } | Command::Overhear => {}
             Command::Write { primitive, change, value, ttl_seconds } => {
@@ -192,7 +197,7 @@ impl Reference {
         }
         match if self.has(Flaw::DeadlineForEachCancel) { blocking } else { blocking.min(1) } {
             0 => self.tell_state(node, call),
-            waits => Reference::set_alarm(sim, STOP_DEADLINE * waits, Alarm::StopEnds { node, call }),
+            waits => Reference::set_alarm(sim, self.habits.stop_deadline * waits, Alarm::StopEnds { node, call }),
         }
     }
 

@@ -93,6 +93,9 @@ impl Reference {
         let Some(own) = self.subscriptions.get_mut(&id).filter(|own| own.active) else { return };
         own.active = false;
         own.terminal = own.terminal.filter(|_| !replaces);
+        if self.habits.cancel_drops_buffer && own.terminal.is_none() {
+            own.buffer.clear();
+        }
         self.end(id, terminal);
         if !self.has(Flaw::CancelDoesNotWake) {
             self.serve(id);

@@ -230,7 +230,7 @@ impl Workload {
         if self.has(Feature::Envelope) || matches!(report, Report::Returned(_) | Report::Handled { .. }) {
             sim.note(Note { node, happened: Happened::Report(report.clone()) });
         }
-        self.tail.hear(node, &report);
+        self.tail.hear(sim.now(), node, &report);
         match (report, ticket) {
             (Report::Returned(returned), _) => self.returned(sim, returned),
             (Report::Stored { call, id }, _) => self.stored(call, id),

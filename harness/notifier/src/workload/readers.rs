@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smol_str::SmolStr;
+
 use super::*;
 
 const TIMEOUT: Time = Time::secs(10);
@@ -20,6 +22,7 @@ pub(super) struct Reader {
     seen: BTreeSet<u32>,
     /// How many more times to ask, once it has ended.
     encores: Option<u32>,
+    has_ended: bool,
     callbacks: VecDeque<Ticket>,
 }
 
@@ -48,6 +51,7 @@ impl Workload {
             last: None,
             seen: BTreeSet::new(),
             encores: None,
+            has_ended: false,
             callbacks: VecDeque::new(),
             step,
         };
@@ -83,8 +87,20 @@ impl Workload {
         self.call(sim, node, Command::Next { subscription: id, timeout_millis: timeout.as_millis() });
     }
 
+    /// How many subscriptions that have not ended each node has for each key.
+    pub(super) fn pollers(&self) -> BTreeMap<(NodeName, SmolStr), usize> {
+        let mut pollers = BTreeMap::new();
+        let live = self.readers.values().filter(|reader| reader.made && !reader.has_ended && reader.encores.is_none());
+        for Reader { step, .. } in live {
+            let key = Primitive { kind: step.kind, name: step.name.clone() }.route().key;
+            *pollers.entry((step.node, key)).or_default() += 1;
+        }
+        pollers
+    }
+
     /// Returns how long the subscriber takes over it.
     fn take(&mut self, now: Time, id: Id, item: Option<&Item>) -> Time {
+        self.readers.entry(id).and_modify(|reader| reader.has_ended |= matches!(item, Some(Item::End(_))));
         let (Some(reader), Some(Item::Value(datum))) = (self.readers.get_mut(&id), item) else { return Time::ZERO };
         reader.last = Some(datum.clone());
         if datum.value <= self.calls_made && reader.seen.insert(datum.value) {

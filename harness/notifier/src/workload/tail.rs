@@ -11,6 +11,10 @@ use super::*;
 const TICK: Time = Time::secs(1);
 /// Nothing is owed any more once nothing has happened for this long.
 const QUIET: Time = Time::secs(5);
+/// The same while a subscription is not seen to poll. NR-26 gives it this long.
+const QUIET_FOR_SLOW_POLLS: Time = Time::secs(31);
+/// One poll may take this many reads.
+const READS_IN_A_POLL: usize = 3;
 const TIME_TO_READ_AGAIN: Time = Time::secs(10);
 const TIME_TO_HEAR_AGAIN: Time = Time::secs(30);
 /// Twice the longest default timeout of a client.
@@ -39,6 +43,8 @@ pub(super) struct Tail {
     clear_rounds: u32,
     next_round: Time,
     probed: bool,
+    /// When each node has read each key, since the faults ended.
+    reads: BTreeMap<(NodeName, SmolStr), Vec<Time>>,
 }
 
 impl Tail {
@@ -46,8 +52,9 @@ impl Tail {
         self.healed.is_some()
     }
 
-    pub fn hear(&mut self, node: NodeName, report: &Report) {
+    pub fn hear(&mut self, now: Time, node: NodeName, report: &Report) {
         match report {
+            Report::Read { key } if self.has_begun() => self.reads.entry((node, key.clone())).or_default().push(now),
             _ if self.unheard.is_empty() => {}
             Report::Received { payload } if String::from_utf8_lossy(&payload.0).contains(self.round.1.as_str()) => {
                 self.unheard.remove(&Ear::Node(node));
@@ -96,10 +103,19 @@ impl Workload {
             self.probe(sim);
         }
         let recovering = !self.readers.is_empty() && now < self.tail.deadline(TIME_TO_READ_AGAIN);
-        if self.tail.probed && !waits_for_calls && !recovering && now >= self.tail.last_activity + QUIET {
+        if self.tail.probed && !waits_for_calls && !recovering && self.is_quiet(now) {
             return sim.finish();
         }
         later(sim, TICK, Chore::Tick);
+    }
+
+    fn is_quiet(&self, now: Time) -> bool {
+        let since = self.tail.last_activity;
+        let has_polled = |(place, pollers): (&_, &usize)| {
+            let reads = self.tail.reads.get(place).into_iter().flatten().filter(|at| **at > since);
+            reads.count() >= pollers * READS_IN_A_POLL
+        };
+        now >= since + QUIET && (self.pollers().iter().all(has_polled) || now >= since + QUIET_FOR_SLOW_POLLS)
     }
 
     /// After a fault it goes on until two rounds in a row have reached everybody, or the time is up.

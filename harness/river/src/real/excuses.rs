@@ -1,7 +1,7 @@
 //! Runs that judged nothing, through no fault of the adapter.
 
 use lockstride_engine::{Ending, Outcome, Programs};
-use lockstride_models::unique_keys::{Failure, FailureKind, Note, Reply};
+use lockstride_models::unique_keys::{FailureKind, Note, Reply};
 use serde::Deserialize;
 
 use super::{expects_database, missing_for_database};
@@ -27,10 +27,10 @@ fn notes(outcome: &Outcome) -> impl Iterator<Item = Note> {
 }
 
 fn first_lack(outcome: &Outcome) -> Option<String> {
-    notes(outcome).find_map(|note| match note {
-        Note::Replied { reply: Reply::Failed(Failure { kind: FailureKind::Unsupported, message, .. }), .. } => {
-            Some(message)
-        }
-        _ => None,
-    })
+    let failures = notes(outcome).flat_map(|note| match note {
+        Note::Replied { reply: Reply::Failed(failure), .. } => vec![failure],
+        Note::Replied { reply: Reply::Keys(answers), .. } => answers.into_iter().filter_map(Result::err).collect(),
+        _ => vec![],
+    });
+    failures.filter(|failure| failure.kind == FailureKind::Unsupported).map(|failure| failure.message).next()
 }

@@ -8,18 +8,17 @@ use lockstride_models::unique_keys::*;
 use lockstride_models::{ConnId, NodeName, Time};
 
 use super::mutant::ProducerMutant::{self, *};
+use super::server::DEADLOCK;
 use super::wire::{Alarm, Frame, OnConflict, Outcome, Sim, SqlState, Statement};
-use super::{rows, wall_clock};
+use super::{Habits, rows, wall_clock};
 use crate::Hasher;
-
-const NOTIFY_COOLDOWN: Time = Time::millis(100);
-const SCHEDULER_DELAY: Time = Time::secs(2);
 
 pub struct Producer {
     name: NodeName,
     address: SocketAddrV4,
     hasher: Arc<dyn Hasher>,
     mutant: Option<ProducerMutant>,
+    habits: Habits,
     connection: Option<ConnId>,
     /// The caller's transaction, and the connection that it lives on.
     transaction: Option<ConnId>,
@@ -36,7 +35,10 @@ struct Work {
     call: Call,
     /// The first has been sent.
     statements: VecDeque<Statement>,
+    /// All the statements of an insert that may start again.
+    second_try: Option<VecDeque<Statement>>,
     requested: Vec<Row>,
+    returned: Vec<(Row, bool)>,
     /// What is answered when the statements are done.
     reply: Reply,
 }
@@ -55,6 +57,7 @@ impl Producer {
         address: SocketAddrV4,
         hasher: Arc<dyn Hasher>,
         mutant: Option<ProducerMutant>,
+        habits: Habits,
     ) -> Producer {
         let (connection, transaction, work, reply, notified, remembered) = Default::default();
         Producer {
@@ -62,6 +65,7 @@ impl Producer {
             address,
             hasher,
             mutant,
+            habits,
             connection,
             transaction,
             last_request: 0,
@@ -77,7 +81,8 @@ impl Producer {
     }
 
     pub fn call(&mut self, sim: &mut Sim, call: &Call) {
-        let mut work = Work { call: call.clone(), statements: VecDeque::new(), requested: vec![], reply: Reply::Done };
+        let (statements, second_try, requested, returned) = Default::default();
+        let mut work = Work { call: call.clone(), statements, second_try, requested, returned, reply: Reply::Done };
         match call {
             Call::Keys(probes) => {
                 let keys = probes.iter().map(|probe| self.hasher.key(&probe.job, probe.now).map_err(Failure::error));
@@ -91,7 +96,7 @@ impl Producer {
             Call::Retry { id } => {
                 work.statements.push_back(Statement::Retry { id: *id, clear_key: self.is(RetryClearsKey) })
             }
-            Call::StartScheduler => sim.set_timer(self.name, SCHEDULER_DELAY, Alarm::Schedule),
+            Call::StartScheduler => sim.set_timer(self.name, self.habits.scheduler_delay, Alarm::Schedule),
             Call::StopScheduler => {}
         }
         if self.transaction.is_some() && self.connection.is_none() && self.is(ReconnectsInTransaction) {
@@ -116,8 +121,14 @@ impl Producer {
             }
         }
         let mut keys = BTreeSet::new();
-        work.requested
-            .retain(|row| !self.is(DropsRepeatedKey) || row.key.as_ref().is_none_or(|key| keys.insert(key.clone())));
+        let mut is_first = |row: &Row| row.key.as_ref().is_none_or(|key| keys.insert(key.clone()));
+        if self.is(DropsRepeatedKey) {
+            work.requested.retain(is_first);
+        } else if (self.habits.checks_batch || self.habits.inserts_backwards)
+            && !work.requested.iter().all(&mut is_first)
+        {
+            return work.reply = Reply::Failed(Failure::error("the batch has a key twice"));
+        }
         if let [Row { key: Some(key), .. }] = &work.requested[..]
             && let Some(row) = self.remembered.get(key)
         {
@@ -139,15 +150,25 @@ impl Producer {
         work.statements.extend(
             (on_conflict == OnConflict::Fail).then(|| Statement::Find(stored[0].key.iter().cloned().collect())),
         );
-        work.statements.push_back(Statement::Insert(stored, on_conflict));
-        work.statements.extend(self.notification(sim, &work.requested));
+        let mut notification = self.notification(sim, &work.requested);
+        work.statements.extend(notification.take_if(|_| self.habits.notifies_before_insert));
+        if self.habits.inserts_backwards {
+            work.statements.extend(stored.into_iter().rev().map(|row| Statement::Insert(vec![row], on_conflict)));
+        } else {
+            work.statements.push_back(Statement::Insert(stored, on_conflict));
+        }
+        work.statements.extend(notification);
         work.statements.extend(is_own.then_some(Statement::Commit));
+        if is_own && (self.habits.outlives_deadlock || self.habits.outlives_cut) {
+            work.second_try = Some(work.statements.clone());
+        }
     }
 
     fn notification(&mut self, sim: &mut Sim, rows: &[Row]) -> Option<Statement> {
         let mut queues = vec![];
-        for queue in rows.iter().filter(|row| row.state == State::Available).map(|row| row.queue.to_string()) {
-            if self.notified.get(&queue).is_none_or(|last| *last + NOTIFY_COOLDOWN <= sim.now()) {
+        let notifies = |row: &&Row| row.state == State::Available || self.habits.notifies_for_any_state;
+        for queue in rows.iter().filter(notifies).map(|row| row.queue.to_string()) {
+            if self.notified.get(&queue).is_none_or(|last| *last + self.habits.notify_cooldown <= sim.now()) {
                 self.notified.insert(queue.clone(), sim.now());
                 queues.push(queue);
             }
@@ -172,7 +193,8 @@ impl Producer {
     /// Sends the next statement, or ends the call.
     fn proceed(&mut self, sim: &mut Sim) {
         let Some(statement) = self.work.as_ref().and_then(|work| work.statements.front()).cloned() else {
-            return self.end(None);
+            self.end(None);
+            return self.release_connection(sim);
         };
         let is_dead = self.connection.is_none() && self.is(KeepsDeadConnection) && self.last_request > 0;
         if is_dead || self.transaction.is_some_and(|transaction| Some(transaction) != self.connection) {
@@ -184,6 +206,18 @@ impl Producer {
         sim.send(self.name, connection, Frame::Request(self.last_request, statement));
         if is_commit && self.is(RepliesBeforeCommit) {
             self.end(None);
+        }
+    }
+
+    fn release_connection(&mut self, sim: &mut Sim) {
+        let is_spent = self.habits.connects_for_each_call && self.transaction.is_none();
+        self.connection.take_if(|_| is_spent).into_iter().for_each(|connection| sim.close(self.name, connection));
+    }
+
+    /// See [`Alarm::Proceed`].
+    pub fn resume(&mut self, sim: &mut Sim, after: i64) {
+        if after == self.last_request {
+            self.proceed(sim);
         }
     }
 
@@ -212,13 +246,17 @@ impl Producer {
         let Some(statement) = work.statements.pop_front() else { return };
         match (statement, outcome) {
             (Statement::Insert(..), Ok(rows)) if matches!(work.reply, Reply::Inserted(_)) => {
-                work.reply = Reply::Inserted(rows::results(self.mutant, &work.requested, rows.clone()));
+                work.returned.splice(..0, rows.iter().cloned());
+                work.reply = Reply::Inserted(rows::results(self.mutant, &work.requested, work.returned.clone()));
             }
             (Statement::Find(_), Ok(holders)) if !holders.is_empty() => {
                 work.reply = Reply::Inserted(rows::results(self.mutant, &work.requested, holders.clone()));
                 work.statements.pop_front();
             }
             (_, Ok(_)) => {}
+            (_, Err(DEADLOCK)) if self.habits.outlives_deadlock && work.start_again() => {
+                work.statements.push_front(Statement::Rollback);
+            }
             (_, Err(code)) => {
                 work.reply = match *code {
                     "25006" if self.mutant == Some(StandbyRefusalIsDuplicate) => Reply::Inserted(rows::results(
@@ -228,16 +266,24 @@ impl Producer {
                     )),
                     code => Reply::Failed(database_error(code)),
                 };
+                work.second_try = None;
                 let is_own = work.statements.drain(..).any(|later| matches!(later, Statement::Commit));
                 work.statements.extend(is_own.then_some(Statement::Rollback));
             }
         }
-        self.proceed(sim);
+        match self.habits.between_statements {
+            Time::ZERO => self.proceed(sim),
+            pause => sim.set_timer(self.name, pause, Alarm::Proceed(self.last_request)),
+        }
     }
 
     pub fn closed(&mut self, sim: &mut Sim, connection: ConnId) {
         if self.connection.take_if(|own| *own == connection).is_none() {
             return;
+        }
+        let is_undone = |work: &&mut Work| self.habits.outlives_cut && work.statements.len() > 1;
+        if self.work.as_mut().filter(is_undone).is_some_and(Work::start_again) {
+            return self.proceed(sim);
         }
         match self.work.take_if(|work| self.mutant == Some(RetriesLostInsert) && work.is_committing_insert()) {
             Some(work) => self.call(sim, &work.call),
@@ -247,6 +293,12 @@ impl Producer {
 }
 
 impl Work {
+    /// Returns whether it may.
+    fn start_again(&mut self) -> bool {
+        self.returned.clear();
+        self.second_try.take().map(|statements| self.statements = statements).is_some()
+    }
+
     fn is_committing_insert(&self) -> bool {
         matches!((&self.call, self.statements.front()), (Call::Insert { .. }, Some(Statement::Commit)))
     }

@@ -2,6 +2,7 @@
 
 mod client;
 mod cluster;
+mod habits;
 mod key;
 mod mutant;
 mod rows;
@@ -12,12 +13,13 @@ mod wire;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lockstride_engine::{Input, OwnCode, Subject};
+use lockstride_engine::{Input, Leeway, OwnCode, Subject};
 use lockstride_models::NodeName;
 use lockstride_models::unique_keys::{Abilities, Call, Chore, Job, KeyAnswer, Moment, Topology};
 
 use self::client::Producer;
 use self::cluster::Cluster;
+use self::habits::Habits;
 pub use self::mutant::ProducerMutant;
 use self::wire::{Alarm, Frame, PRIMARY_ADDRESS, STANDBY_ADDRESS, Sim, Statement, Statements};
 use crate::{Report, Stage, Timer};
@@ -39,6 +41,7 @@ pub struct SimulatedStage {
     producers: BTreeMap<NodeName, Producer>,
     hasher: Arc<dyn Hasher>,
     mutant: Option<ProducerMutant>,
+    habits: Habits,
     on_standby: Option<NodeName>,
 }
 
@@ -50,7 +53,7 @@ fn wall_clock(sim: &Sim) -> Moment {
 impl SimulatedStage {
     fn start(&mut self, client: NodeName) {
         let address = if self.on_standby == Some(client) { STANDBY_ADDRESS } else { PRIMARY_ADDRESS };
-        self.producers.insert(client, Producer::new(client, address, self.hasher.clone(), self.mutant));
+        self.producers.insert(client, Producer::new(client, address, self.hasher.clone(), self.mutant, self.habits));
         let abilities = Abilities {
             any_job: true,
             exact_args: true,
@@ -80,6 +83,7 @@ impl Stage for SimulatedStage {
             producers: BTreeMap::new(),
             hasher: sim.own_code::<Arc<dyn Hasher>>().unwrap_or_else(|| Arc::new(key::Reference(mutant))),
             mutant,
+            habits: Habits::new(Leeway::of(sim, "the producers' habits")),
             on_standby: topology.on_standby,
         };
         for client in topology.clients() {
@@ -118,6 +122,9 @@ impl Stage for SimulatedStage {
             }
             Some(Input::Timer(client, Timer::Stage(Alarm::Schedule))) => {
                 self.with_producer(sim, client, |producer, sim| producer.send_aside(sim, Statement::Schedule));
+            }
+            Some(Input::Timer(client, Timer::Stage(Alarm::Proceed(after)))) => {
+                self.with_producer(sim, client, |producer, sim| producer.resume(sim, after));
             }
             Some(Input::Stopping(client)) => sim.stop(client),
             Some(Input::Started(client)) if self.producers.contains_key(&client) => self.start(client),

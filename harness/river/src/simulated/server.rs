@@ -8,7 +8,7 @@ use lockstride_models::unique_keys::{Moment, NOTIFY_CHANNEL};
 use super::table::{Execution, Halt, Record, Table, Writes};
 use super::wire::{Outcome, SqlState, Statement};
 
-const DEADLOCK: SqlState = "40P01";
+pub const DEADLOCK: SqlState = "40P01";
 const IN_FAILED_TRANSACTION: SqlState = "25P02";
 const READ_ONLY: SqlState = "25006";
 

@@ -72,6 +72,8 @@ pub enum Alarm {
     Redial,
     ChoreHeld,
     Schedule,
+    /// A producer goes on after this request, unless it has done so since.
+    Proceed(i64),
 }
 
 impl From<Alarm> for Timer<Alarm> {

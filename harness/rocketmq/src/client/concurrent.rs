@@ -1,19 +1,17 @@
 //! The concurrent listener: many calls at once, and a send-back for each failed message.
 
-use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::{Outcome, Reply};
 use lockstride_models::rocketmq::{Answer, Code, Request, SendBack};
 
 use super::listener::id_of;
 use super::remoting::Silence;
 use super::tenure::{Held, TenureId};
-use super::{Client, ClientMutant};
+use super::{Client, ClientMutant, Habits};
 
 /// What a budget of -1 stands for.
 pub const CONCURRENT_BUDGET: i32 = 16;
-const MOST_CALLS_ON_A_QUEUE: u32 = 20;
-const SEND_BACK_TIMEOUT: Time = Time::secs(5);
-const AFTER_FAILED_HANDOVER: Time = Time::secs(5);
+/// The delay level that asks for the dead-letter queue.
+pub const GIVE_UP: i32 = -1;
 
 /// The failed messages of one call, which are handed over one by one.
 struct Failure {
@@ -26,10 +24,13 @@ struct Failure {
 
 impl Client {
     pub(super) fn consume_concurrently(&mut self, id: TenureId) {
-        let most = self.options.batch;
+        let (most, Habits { most_concurrent_calls, calls_newest_first, .. }) = (self.batch_size(), self.habits);
         while let Some(tenure) = self.active(id) {
-            if tenure.waiting.is_empty() || tenure.working >= MOST_CALLS_ON_A_QUEUE {
+            if tenure.waiting.is_empty() || tenure.working >= most_concurrent_calls {
                 return;
+            }
+            if calls_newest_first {
+                tenure.waiting.rotate_right(1);
             }
             let batch = tenure.next_batch(most);
             self.call(id, batch);
@@ -59,7 +60,8 @@ impl Client {
             self.settle(id, std::slice::from_ref(&held));
             self.commit(id);
         }
-        self.send_back(held.clone(), failure.delay_level, move |client, acknowledged| {
+        let (budget, delay_level, copy) = (self.concurrent_budget(), failure.delay_level, held.clone());
+        let then = move |client: &mut Client, acknowledged| {
             if acknowledged {
                 client.settle(id, &[held]);
             } else {
@@ -67,14 +69,21 @@ impl Client {
                 failure.kept.push(held);
             }
             client.hand_over_next(failure);
-        });
+        };
+        match self.habits {
+            _ if delay_level < 0 => self.send_back(copy, budget, delay_level, then),
+            Habits { retries_from_memory: true, .. } if copy.counter < budget => then(self, false),
+            Habits { swaps_handovers: true, .. } => self.publish(&copy, budget, then),
+            Habits { retries_from_memory: true, .. } => self.send_back(copy, budget, GIVE_UP, then),
+            _ => self.send_back(copy, budget, delay_level, then),
+        }
     }
 
     fn call_again_later(&mut self, id: TenureId, kept: Vec<Held>) {
         if kept.is_empty() {
             return;
         }
-        self.after(AFTER_FAILED_HANDOVER, move |client| {
+        self.after(self.habits.after_failed_handover, move |client| {
             client.tenures.entry(id).and_modify(|tenure| tenure.put_back(kept));
             client.consume_concurrently(id);
         });
@@ -89,8 +98,13 @@ impl Client {
     }
 
     /// Falls back on a publication. `then` learns whether either was acknowledged.
-    fn send_back(&mut self, held: Held, delay_level: i32, then: impl FnOnce(&mut Client, bool) + 'static) {
-        let budget = self.concurrent_budget();
+    pub(super) fn send_back(
+        &mut self,
+        held: Held,
+        budget: i32,
+        delay_level: i32,
+        then: impl FnOnce(&mut Client, bool) + 'static,
+    ) {
         let Some(master) = self.routes.master(&held.stored.queue.broker) else {
             return self.publish(&held, budget, then);
         };
@@ -102,8 +116,13 @@ impl Client {
             origin_topic: Some(self.shown_topic(&held.stored)),
             origin_id: Some(id_of(&held.stored)),
         });
-        self.ask(master, request, SEND_BACK_TIMEOUT, move |client, response| match response {
-            Ok(Answer { code: Code::SUCCESS, .. }) => then(client, true),
+        self.ask(master, request, self.habits.send_back_timeout, move |client, response| match response {
+            Ok(Answer { code: Code::SUCCESS, .. }) => {
+                if client.options.orderly {
+                    client.report_reject(id_of(&held.stored));
+                }
+                then(client, true)
+            }
             Err(Silence::Timeout) if client.is(ClientMutant::SendBackTimeoutSettles) => then(client, true),
             _ if client.is(ClientMutant::NoPublicationAfterSendBack) => then(client, false),
             _ => client.publish(&held, budget, then),

@@ -7,14 +7,11 @@ use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::StartPolicy;
 use lockstride_models::rocketmq::{Consumer, Heartbeat, Request, StartFrom};
 
-use super::locks::LOCK_TIMEOUT;
 use super::publication::PRODUCER_GROUP;
-use super::remoting::USUAL_TIMEOUT;
 use super::{Client, ClientMutant, Report};
 
 const FIRST_RENEWAL: Time = Time::secs(1);
 const FIRST_HEARTBEAT: Time = Time::secs(1);
-const FIRST_COMMIT: Time = Time::secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -38,7 +35,7 @@ impl Client {
         }
         self.every(self.options.route_poll, self.options.route_poll, Client::poll_routes);
         self.every(FIRST_HEARTBEAT, self.options.heartbeat, Client::heartbeat);
-        self.every(FIRST_COMMIT, self.options.commit, Client::commit_all);
+        self.every(self.habits.first_commit, self.options.commit, Client::commit_all);
         self.join_after_routes(0);
     }
 
@@ -70,7 +67,7 @@ impl Client {
         };
         let (client, producer_groups) = (self.options.client.clone(), vec![PRODUCER_GROUP.into()]);
         let heartbeat = Heartbeat { client, producer_groups, consumers: vec![consumer] };
-        self.ask(server, Request::Heartbeat(Arc::new(heartbeat)), USUAL_TIMEOUT, |_, _| {});
+        self.ask(server, Request::Heartbeat(Arc::new(heartbeat)), self.habits.timeout, |_, _| {});
     }
 
     pub(super) fn stop(&mut self) {
@@ -96,19 +93,23 @@ impl Client {
             return;
         }
         self.life = Life::Closing;
-        let held = if self.options.orderly { self.by_lock_server(|_| true) } else { vec![] };
+        if self.habits.commits_before_last_unlock {
+            self.commit_all();
+        }
+        let unlocks = self.options.orderly && !self.habits.leaves_without_unlock;
+        let held = if unlocks { self.by_lock_server(|_| true) } else { vec![] };
         let unlocks = held.into_iter().map(|(server, queues)| (server, Request::Unlock(self.locking(queues))));
-        self.ask_each(unlocks.collect(), LOCK_TIMEOUT, Client::unregister);
+        self.ask_each(unlocks.collect(), self.habits.lock_timeout, Client::unregister);
     }
 
     fn unregister(&mut self) {
-        if !self.is(ClientMutant::NoFinalCommit) {
+        if !self.habits.commits_before_last_unlock && !self.is(ClientMutant::NoFinalCommit) {
             self.commit_all();
         }
         let (client, consumer_group) = (self.options.client.clone(), Some(self.options.group.clone()));
         let request = Request::Unregister { client, producer_group: None, consumer_group };
         let requests = self.routes.servers().into_iter().map(|server| (server, request.clone()));
-        self.ask_each(requests.collect(), USUAL_TIMEOUT, |client| {
+        self.ask_each(requests.collect(), self.habits.timeout, |client| {
             client.remoting.close_all();
             client.timers.clear();
             client.reports.push(Report::Stopped);

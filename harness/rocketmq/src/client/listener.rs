@@ -31,6 +31,10 @@ pub fn plain_body(message: &Message) -> Bytes {
 }
 
 impl Client {
+    pub(super) fn batch_size(&self) -> usize {
+        self.options.batch.min(self.habits.most_in_a_call)
+    }
+
     /// Begins a piece of work, which lasts until [`Client::end_work`].
     pub(super) fn call(&mut self, id: TenureId, batch: Vec<Held>) {
         self.working += 1;
@@ -43,7 +47,8 @@ impl Client {
 
     pub(super) fn end_call(&mut self, number: u64, reply: Reply) {
         let Some(Call { tenure, mut batch }) = self.calls.remove(&number) else { return };
-        batch.iter_mut().for_each(|held| held.counter = reply.counter.unwrap_or(held.counter));
+        let counter = reply.counter.filter(|_| !self.habits.ignores_set_counter);
+        batch.iter_mut().for_each(|held| held.counter = counter.unwrap_or(held.counter));
         if self.options.orderly {
             self.end_orderly_call(tenure, batch, reply);
         } else {
@@ -52,6 +57,9 @@ impl Client {
     }
 
     pub(super) fn end_work(&mut self, id: TenureId) {
+        if self.habits.commits_after_each_call {
+            self.commit(id);
+        }
         self.working -= 1;
         let awaited = self.tenures.get_mut(&id).and_then(|tenure| {
             tenure.working -= 1;

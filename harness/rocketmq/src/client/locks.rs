@@ -11,8 +11,6 @@ use super::remoting::Silence;
 use super::tenure::{Phase, Tenure, TenureId};
 use super::{Client, ClientMutant};
 
-pub const LOCK_TIMEOUT: Time = Time::secs(1);
-
 impl Client {
     pub(super) fn holds_lock(&self, id: TenureId) -> bool {
         let trusts_for_ever = self.is(ClientMutant::NeverRenews) || self.is(ClientMutant::IgnoresClientLease);
@@ -37,7 +35,7 @@ impl Client {
     fn lock_at(&mut self, server: SocketAddrV4, queues: Vec<Queue>, then: impl FnOnce(&mut Client, bool) + 'static) {
         let (locking, asked_at) = (self.locking(queues), self.now);
         let asked = locking.queues.clone();
-        self.ask(server, Request::Lock(locking), LOCK_TIMEOUT, move |client, response| {
+        self.ask(server, Request::Lock(locking), self.habits.lock_timeout, move |client, response| {
             let granted = match response {
                 Ok(Answer { reply: Reply::Locked(_), .. }) if client.is(ClientMutant::AnyAnswerGrants) => asked.clone(),
                 Ok(Answer { reply: Reply::Locked(granted), .. }) => granted,
@@ -55,6 +53,9 @@ impl Client {
         for (id, tenure) in self.tenures.iter_mut().filter(|(_, tenure)| asked.binary_search(&tenure.queue).is_ok()) {
             if granted.binary_search(&tenure.queue).is_err() {
                 (tenure.locked_at, tenure.refused_at) = (None, self.now);
+                if self.habits.drops_refused_queue && tenure.phase == Phase::Held {
+                    tenure.phase = Phase::Leaving;
+                }
             } else if asked_at >= tenure.refused_at {
                 tenure.locked_at = tenure.locked_at.max(Some(asked_at));
                 renewed.push(*id);

@@ -5,6 +5,7 @@
 
 mod concurrent;
 mod deep;
+mod habits;
 mod lifecycle;
 mod listener;
 mod locks;
@@ -22,9 +23,11 @@ mod timers;
 
 use std::collections::BTreeMap;
 
+use lockstride_engine::Leeway;
 use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::{Feature, Start};
 
+pub(crate) use self::habits::Habits;
 use self::lifecycle::Life;
 pub use self::mutant::ClientMutant;
 use self::options::Options;
@@ -37,6 +40,7 @@ type Then<T> = Box<dyn FnOnce(&mut Client, T)>;
 
 pub struct Client {
     options: Options,
+    habits: Habits,
     mutant: Option<ClientMutant>,
     /// A deep mutant has met the first of its mishaps.
     fuse_lit: bool,
@@ -61,8 +65,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(start: &Start, mutant: Option<ClientMutant>) -> Client {
+        Client::with_habits(start, mutant, Habits::new(Leeway::NONE))
+    }
+
+    pub(crate) fn with_habits(start: &Start, mutant: Option<ClientMutant>, habits: Habits) -> Client {
         Client {
-            options: Options::new(start),
+            options: Options::new(start, &habits),
+            habits,
             mutant,
             fuse_lit: false,
             life: Life::Running,

@@ -1,14 +1,10 @@
 //! Finding a queue's start offset, and committing.
 
-use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::StartPolicy;
 use lockstride_models::rocketmq::{Answer, Code, Queue, Reply, Request};
 
-use super::remoting::USUAL_TIMEOUT;
 use super::tenure::{Tenure, TenureId};
 use super::{Client, ClientMutant};
-
-const QUERY_TIMEOUT: Time = Time::secs(5);
 
 #[derive(Clone, Copy)]
 pub enum StartOffset {
@@ -28,10 +24,10 @@ impl Tenure {
 impl Client {
     /// `then` gets nothing after an error.
     pub(super) fn find_start(&mut self, queue: Queue, then: impl FnOnce(&mut Client, Option<StartOffset>) + 'static) {
-        let Some(server) = self.routes.master_or_slave(&queue.broker) else { return then(self, None) };
+        let Some(server) = self.server_of(&queue.broker) else { return then(self, None) };
         let group = self.options.group.clone();
         let query = Request::QueryOffset { group, queue: queue.clone(), zero_if_missing: true };
-        self.ask(server, query, QUERY_TIMEOUT, |client, response| match response {
+        self.ask(server, query, self.habits.query_timeout, |client, response| match response {
             Ok(Answer { reply: Reply::Offset(offset @ 0..), .. }) => then(client, Some(StartOffset::Stored(offset))),
             Ok(Answer { code: Code::NO_OFFSET, .. }) => client.apply_start_policy(queue, then),
             _ if client.is(ClientMutant::FailedQueryMeansNoOffset) => client.apply_start_policy(queue, then),
@@ -44,7 +40,7 @@ impl Client {
             return then(self, Some(StartOffset::ByPolicy(0)));
         }
         let Some(master) = self.routes.master(&queue.broker) else { return then(self, None) };
-        self.ask(master, Request::MaxOffset { queue }, USUAL_TIMEOUT, |client, response| match response {
+        self.ask(master, Request::MaxOffset { queue }, self.habits.timeout, |client, response| match response {
             Ok(Answer { reply: Reply::Offset(offset), .. }) => then(client, Some(StartOffset::ByPolicy(offset))),
             _ => then(client, None),
         });
@@ -68,7 +64,7 @@ impl Client {
     }
 
     pub(super) fn commit_offset(&mut self, queue: Queue, offset: i64) {
-        if let Some(server) = self.routes.master_or_slave(&queue.broker) {
+        if let Some(server) = self.server_of(&queue.broker) {
             self.tell(server, Request::Commit { group: self.options.group.clone(), queue, offset });
         }
     }

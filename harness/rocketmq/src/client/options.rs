@@ -1,4 +1,4 @@
-//! The consumer's settings, with Java's defaults filled in.
+//! The consumer's settings, with the defaults filled in.
 
 use std::net::SocketAddrV4;
 
@@ -7,6 +7,7 @@ use lockstride_models::rocketmq::adapter::{Listener, Start, StartPolicy, Timer};
 use lockstride_models::rocketmq::{Name, Subscription, retry_topic};
 use smol_str::format_smolstr;
 
+use super::Habits;
 use crate::tags;
 
 pub struct Options {
@@ -34,9 +35,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(start: &Start) -> Options {
-        let timer =
-            |timer, seconds| start.timers_ms.get(&timer).map_or(Time::secs(seconds), |&ms| Time::millis(ms.into()));
+    pub fn new(start: &Start, habits: &Habits) -> Options {
+        let timer = |timer, default| start.timers_ms.get(&timer).map_or(default, |&ms| Time::millis(ms.into()));
         let retry_topic = retry_topic(&start.group);
         let orderly = start.listener == Listener::Orderly;
         Options {
@@ -55,13 +55,13 @@ impl Options {
             batch: start.batch.map_or(1, |batch| batch as usize),
             auto_commit: start.auto_commit.unwrap_or(true),
             await_termination: Time::millis(start.await_termination_ms.map_or(0, u64::from)),
-            client_lease: timer(Timer::ClientLease, 30),
-            renewal: timer(Timer::Renewal, 20),
-            forced_unlock: timer(Timer::ForcedUnlock, 20),
-            rebalance: timer(Timer::Rebalance, 20),
-            route_poll: timer(Timer::RoutePoll, 30),
-            heartbeat: timer(Timer::Heartbeat, 30),
-            commit: timer(Timer::Commit, 5),
+            client_lease: timer(Timer::ClientLease, habits.client_lease),
+            renewal: timer(Timer::Renewal, habits.renewal),
+            forced_unlock: timer(Timer::ForcedUnlock, Time::secs(20)),
+            rebalance: timer(Timer::Rebalance, habits.rebalance),
+            route_poll: timer(Timer::RoutePoll, habits.route_poll),
+            heartbeat: timer(Timer::Heartbeat, habits.heartbeat),
+            commit: timer(Timer::Commit, habits.commit),
         }
     }
 

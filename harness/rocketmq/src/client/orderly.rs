@@ -3,14 +3,12 @@
 use lockstride_models::Time;
 use lockstride_models::rocketmq::adapter::{Outcome, Reply};
 
-use super::concurrent::CONCURRENT_BUDGET;
+use super::concurrent::{CONCURRENT_BUDGET, GIVE_UP};
 use super::tenure::{Held, TenureId};
 use super::{Client, ClientMutant};
 
 const SHORTEST_SUSPEND_MS: i64 = 10;
 const LONGEST_SUSPEND_MS: i64 = 30_000;
-const AFTER_GRANT: Time = Time::millis(10);
-const AFTER_REFUSAL: Time = Time::secs(3);
 
 /// A failed call, whose messages are held against the budget one by one.
 struct Failure {
@@ -32,7 +30,7 @@ impl Client {
     }
 
     fn consume_in_order(&mut self, id: TenureId) {
-        let (locked, batch) = (self.holds_lock(id), self.options.batch);
+        let (locked, batch) = (self.holds_lock(id), self.batch_size());
         let most_calls = if self.is(ClientMutant::TwoCallsOnOneQueue) { 2 } else { 1 };
         let Some(tenure) = self.active(id) else { return };
         if tenure.waiting.is_empty() || tenure.working >= most_calls || tenure.rest.is_some() || tenure.relocking {
@@ -47,7 +45,7 @@ impl Client {
         let queue = tenure.queue.clone();
         self.lock(queue, move |client, granted| {
             client.tenures.entry(id).and_modify(|tenure| tenure.relocking = false);
-            client.rest(id, if granted { AFTER_GRANT } else { AFTER_REFUSAL });
+            client.rest(id, if granted { client.habits.after_grant } else { client.habits.after_refusal });
         });
     }
 
@@ -95,7 +93,8 @@ impl Client {
             None => {}
         }
         let millis = reply.suspend_ms.filter(|ms| *ms != -1).map_or(self.options.suspend_ms, i64::from);
-        let length = Time::millis(millis.clamp(SHORTEST_SUSPEND_MS, LONGEST_SUSPEND_MS) as u64);
+        let length =
+            Time::millis(millis.clamp(SHORTEST_SUSPEND_MS, LONGEST_SUSPEND_MS) as u64) + self.habits.longer_suspend;
         self.rest(id, if self.is(ClientMutant::HalvesSuspend) { length / 2 } else { length });
         self.end_work(id);
     }
@@ -133,7 +132,15 @@ impl Client {
         if self.is(ClientMutant::CommitsBeforeHandoverAnswer) {
             self.commit_offset(held.stored.queue.clone(), held.stored.queue_offset + 1);
         }
-        self.publish(&held, self.orderly_budget(), move |client, acknowledged| {
+        let then = move |client: &mut Client, acknowledged: bool| {
+            if !acknowledged && client.habits.repeats_handover && client.active(failure.tenure).is_some() {
+                client.after(client.habits.after_failed_handover, |client| client.review(failure));
+                return;
+            }
+            if acknowledged && failure.stays && client.habits.splits_failed_batch {
+                client.settle(failure.tenure, &[failure.batch.remove(failure.reviewed)]);
+                return client.review(failure);
+            }
             if !acknowledged && !client.is(ClientMutant::MovesOnAfterFailedSends) {
                 failure.batch[failure.reviewed].count_failure();
                 failure.stays = true;
@@ -141,6 +148,10 @@ impl Client {
             failure.stays |= client.is(ClientMutant::StaysAfterAcknowledgement);
             failure.reviewed += 1;
             client.review(failure);
-        });
+        };
+        match self.habits.swaps_handovers {
+            true => self.send_back(held, self.orderly_budget(), GIVE_UP, then),
+            false => self.publish(&held, self.orderly_budget(), then),
+        }
     }
 }

@@ -14,7 +14,6 @@ use super::tenure::Held;
 use super::{Client, ClientMutant, Report, Then};
 
 pub const PRODUCER_GROUP: &str = "CLIENT_INNER_PRODUCER";
-const DEADLINE: Time = Time::secs(3);
 const FIRST_DELAY_LEVEL: i32 = 3;
 const STORED: [Code; 4] = [Code::SUCCESS, Code::FLUSH_TIMEOUT, Code::NO_SLAVE, Code::SLAVE_TIMEOUT];
 const WORTH_A_RESEND: [Code; 8] = [
@@ -43,7 +42,8 @@ struct Publication {
 impl Client {
     /// `then` learns whether a broker acknowledged it.
     pub(super) fn publish(&mut self, held: &Held, budget: i32, then: impl FnOnce(&mut Client, bool) + 'static) {
-        let (id, message, deadline) = (id_of(&held.stored), self.copy_for_retry(held, budget), self.now + DEADLINE);
+        let (id, message, deadline) =
+            (id_of(&held.stored), self.copy_for_retry(held, budget), self.now + self.habits.publication_deadline);
         let publication = Publication { id, message, deadline, tries: 0, repeated: false, then: Box::new(then) };
         let topic = self.options.retry_topic.clone();
         if self.publications > 0 && !self.routes.writable(&topic).is_empty() {
@@ -90,7 +90,7 @@ impl Client {
         let most_tries = match self.mutant {
             Some(ClientMutant::OneSend) => 1,
             Some(ClientMutant::FourSends) => 4,
-            _ => 3,
+            _ => self.habits.most_sends,
         };
         let queues = self.routes.writable(&self.options.retry_topic);
         if queues.is_empty() || publication.tries == most_tries {
@@ -145,8 +145,12 @@ impl Client {
 
     fn end_publication(&mut self, Publication { id, then, .. }: Publication, acknowledged: bool) {
         if acknowledged {
-            self.reports.push(Report::Callback(None, Callback::Telemetry { operation: "reject".into(), id }));
+            self.report_reject(id);
         }
         then(self, acknowledged);
+    }
+
+    pub(super) fn report_reject(&mut self, id: Name) {
+        self.reports.push(Report::Callback(None, Callback::Telemetry { operation: "reject".into(), id }));
     }
 }

@@ -7,11 +7,8 @@ use super::remoting::{Response, Silence};
 use super::tenure::{Phase, TenureId};
 use super::{Client, ClientMutant};
 
-const MOST_MESSAGES: i32 = 32;
 const MOST_BYTES: i32 = 256 << 10;
-const HOLD_MS: i64 = 15_000;
 const TIMEOUT: Time = Time::secs(30);
-const AFTER_ERROR: Time = Time::secs(1);
 
 impl Client {
     pub(super) fn pull_from_start(&mut self, id: TenureId) {
@@ -26,21 +23,22 @@ impl Client {
     }
 
     pub(super) fn pull(&mut self, id: TenureId) {
+        let read_ahead = self.habits.read_ahead;
         let Some(tenure) = self.active(id) else { return };
-        tenure.pull_parked = tenure.locked_at.is_none() || tenure.is_full();
+        tenure.pull_parked = tenure.locked_at.is_none() || tenure.is_full() || tenure.waiting.len() > read_ahead;
         let Some(tenure) = self.tenures.get(&id).filter(|tenure| !tenure.pull_parked) else { return };
         let queue = tenure.queue.clone();
-        let Some(server) = self.routes.master_or_slave(&queue.broker) else {
+        let Some(server) = self.server_of(&queue.broker) else {
             return self.after_pull_error(id, Client::pull);
         };
-        let to_master = self.routes.master(&queue.broker).is_some();
+        let commits = self.routes.master(&queue.broker).is_some() && !self.habits.pulls_without_commit;
         let pull = Pull {
             group: self.options.group.clone(),
             offset: tenure.next_pull,
-            max_messages: MOST_MESSAGES,
+            max_messages: self.habits.pull_size,
             max_bytes: Some(MOST_BYTES),
-            commit: self.offset_to_commit(tenure).filter(|offset| *offset > 0 && to_master),
-            hold_ms: Some(HOLD_MS),
+            commit: self.offset_to_commit(tenure).filter(|offset| *offset > 0 && commits),
+            hold_ms: Some(self.habits.pull_hold.as_millis() as i64),
             expression: None,
             subscription_version: self.options.subscription(&queue.topic).map_or(0, |known| known.version),
             queue,
@@ -55,7 +53,7 @@ impl Client {
     }
 
     fn after_pull_error(&mut self, id: TenureId, again: fn(&mut Client, TenureId)) {
-        self.after(AFTER_ERROR, move |client| again(client, id));
+        self.after(self.habits.after_pull_error, move |client| again(client, id));
     }
 
     fn pulled(&mut self, id: TenureId, response: Response) {

@@ -6,14 +6,9 @@ use std::sync::Arc;
 use lockstride_models::Time;
 use lockstride_models::rocketmq::{Answer, Name, Queue, Reply, Request};
 
-use super::remoting::USUAL_TIMEOUT;
 use super::tenure::{Phase, Tenure, TenureId};
 use super::timers::TimerKey;
 use super::{Client, ClientMutant, Life};
-
-const LEAST_INTERVAL: Time = Time::secs(1);
-const WAIT_FOR_CALL: Time = Time::millis(500);
-const BEFORE_FIRST_PULL: Time = Time::millis(500);
 
 #[derive(Default)]
 pub struct Rebalance {
@@ -46,6 +41,12 @@ fn share<'a>(queues: &'a [Queue], members: &[Name], client: &Name) -> &'a [Queue
     let (each, extra) = (queues.len() / members.len(), queues.len() % members.len());
     let start_of = |place: usize| place * each + place.min(extra);
     &queues[start_of(place)..start_of(place + 1)]
+}
+
+/// Every nth of `queues`, for n members.
+fn deal(queues: &[Queue], members: &[Name], client: &Name) -> Vec<Queue> {
+    let dealt = queues.iter().zip(members.iter().cycle());
+    dealt.filter(|(_, member)| *member == client).map(|(queue, _)| queue.clone()).collect()
 }
 
 impl Client {
@@ -90,7 +91,7 @@ impl Client {
             Some(Task::Take(queue)) => self.take(queue),
             Some(Task::Announce(topic)) => self.announce(&topic),
             None => {
-                (self.rebalance.agenda, self.rebalance.not_before) = (None, self.now + LEAST_INTERVAL);
+                (self.rebalance.agenda, self.rebalance.not_before) = (None, self.now + self.habits.between_rebalances);
                 self.schedule_rebalance();
             }
         }
@@ -109,7 +110,7 @@ impl Client {
         }
         let server = servers[self.rebalance.surveys % servers.len()];
         let request = Request::Members { group: self.options.group.clone() };
-        self.ask(server, request, USUAL_TIMEOUT, |client, response| match response {
+        self.ask(server, request, self.habits.timeout, |client, response| match response {
             Ok(Answer { reply: Reply::Members(members), .. }) => client.plan(topic, members),
             _ => client.next_task(),
         });
@@ -119,7 +120,12 @@ impl Client {
         if self.is(ClientMutant::IgnoresMembership) {
             members = self.rebalance.first_members.get_or_insert(members).clone();
         }
-        let mine = share(&self.routes.readable(&topic), &members, &self.options.client).to_vec();
+        let (queues, client) = (self.routes.readable(&topic), &self.options.client);
+        let mine = if self.habits.deals_queues {
+            deal(&queues, &members, client)
+        } else {
+            share(&queues, &members, client).to_vec()
+        };
         let mut tasks = vec![];
         for (id, tenure) in self.tenures.iter_mut().filter(|(_, tenure)| tenure.queue.topic == topic) {
             if tenure.phase == Phase::Held && mine.binary_search(&tenure.queue).is_err() {
@@ -140,7 +146,7 @@ impl Client {
         if self.release_if_idle(id) {
             return self.next_task();
         }
-        let timer = self.after(WAIT_FOR_CALL, move |client| {
+        let timer = self.after(self.habits.wait_for_call, move |client| {
             client.release_if_idle(id);
             client.next_task();
         });
@@ -202,8 +208,9 @@ impl Client {
     fn announce(&mut self, topic: &str) {
         for id in std::mem::take(&mut self.rebalance.taken) {
             // The last holder's final commit may follow its unlock, so an orderly consumer asks once more.
-            let first = if self.options.orderly { Client::pull_from_start } else { Client::pull };
-            self.after(BEFORE_FIRST_PULL, move |client| first(client, id));
+            let asks_again = self.options.orderly && !self.habits.queries_offset_once;
+            let first = if asks_again { Client::pull_from_start } else { Client::pull };
+            self.after(self.habits.before_first_pull, move |client| first(client, id));
         }
         if std::mem::take(&mut self.rebalance.changed) {
             let changed = self.options.subscriptions.iter_mut().filter(|subscription| subscription.topic == topic);

@@ -10,9 +10,6 @@ use super::timers::TimerKey;
 use super::{Client, Then};
 use crate::Surroundings;
 
-/// Java's timeout for most requests.
-pub const USUAL_TIMEOUT: Time = Time::secs(3);
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Silence {
     Timeout,
@@ -65,7 +62,7 @@ impl Client {
         then: impl FnOnce(&mut Client, Response) + 'static,
     ) {
         // Java closes the connection when a request that it blocks on times out. It does not block on a pull.
-        let (kind, closes) = (request.kind(), request.kind() != Kind::Pull);
+        let (kind, closes) = (request.kind(), request.kind() != Kind::Pull && !self.habits.keeps_silent_connection);
         let then = move |client: &mut Client, response| {
             client.burn_fuse(kind, &response);
             then(client, response);
@@ -112,7 +109,11 @@ impl Client {
     pub(super) fn receive(&mut self, frame: &Frame) {
         match frame {
             Frame::Answer { id, answer } => self.conclude(*id, Ok(answer.clone())),
-            Frame::Request { request: Request::MembersChanged { .. }, .. } => self.rebalance_soon(),
+            Frame::Request { request: Request::MembersChanged { .. }, .. }
+                if !self.habits.ignores_notice_of_members =>
+            {
+                self.rebalance_soon()
+            }
             _ => {}
         }
     }
@@ -127,6 +128,9 @@ impl Client {
     pub(super) fn connection_lost(&mut self, conn: ConnId) {
         if let Some((&server, _)) = self.remoting.connections.iter().find(|(_, known)| **known == conn) {
             self.disconnect(server);
+            if self.habits.polls_after_lost_connection && Some(server) != self.options.name_server {
+                self.poll_routes();
+            }
         }
     }
 

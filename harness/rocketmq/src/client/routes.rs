@@ -8,7 +8,6 @@ use lockstride_models::rocketmq::{
     Answer, DEFAULT_TOPIC, MASTER_ID, Name, Perm, Queue, Reply, Request, Route, TopicConfig,
 };
 
-use super::remoting::USUAL_TIMEOUT;
 use super::{Client, ClientMutant};
 
 /// How many queues of each broker a topic gets from the default topic's route.
@@ -40,7 +39,7 @@ impl Routes {
         self.brokers.get(broker)?.range(MASTER_ID + 1..).next().map(|(_, address)| *address)
     }
 
-    pub fn master_or_slave(&self, broker: &str) -> Option<SocketAddrV4> {
+    fn master_or_slave(&self, broker: &str) -> Option<SocketAddrV4> {
         self.master(broker).or_else(|| self.slave(broker))
     }
 
@@ -73,6 +72,11 @@ impl Routes {
 }
 
 impl Client {
+    /// Where pulls and offsets of a broker name go.
+    pub(super) fn server_of(&self, broker: &str) -> Option<SocketAddrV4> {
+        if self.habits.shuns_slaves { self.routes.master(broker) } else { self.routes.master_or_slave(broker) }
+    }
+
     pub(super) fn poll_routes(&mut self) {
         self.options.topics().into_iter().for_each(|topic| self.fetch_route(topic, |_| {}));
     }
@@ -106,7 +110,7 @@ impl Client {
 
     fn ask_route(&mut self, topic: Name, then: impl FnOnce(&mut Client, Option<Arc<Route>>) + 'static) {
         let Some(name_server) = self.options.name_server else { return then(self, None) };
-        self.ask(name_server, Request::Route { topic }, USUAL_TIMEOUT, |client, response| match response {
+        self.ask(name_server, Request::Route { topic }, self.habits.timeout, |client, response| match response {
             Ok(Answer { reply: Reply::Route(route), .. }) => then(client, Some(route)),
             _ => then(client, None),
         });

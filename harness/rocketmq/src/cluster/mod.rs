@@ -3,6 +3,7 @@
 mod broker;
 mod caller;
 mod failover;
+mod habits;
 mod idle;
 mod mutant;
 mod name_server;
@@ -13,12 +14,14 @@ mod topology;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use lockstride_engine::Leeway;
 use lockstride_engine::random::Stream;
 use lockstride_models::rocketmq::{Code, Frame, NAME_SERVER, Name, Queue, Replication, Reply, Request, address_of};
 use lockstride_models::{Hop, NodeName};
 
 use self::broker::Broker;
 use self::caller::{Caller, Refusal, UNSUPPORTED};
+use self::habits::Habits;
 pub use self::mutant::BrokerMutant;
 use self::name_server::NameServer;
 use self::outside::Outside;
@@ -56,12 +59,18 @@ struct Servers {
 impl Cluster {
     /// Adds the servers to `sim`. Their routes are there from the start.
     pub fn new(sim: &mut Sim, topology: Topology, mutant: Option<BrokerMutant>) -> Cluster {
+        Cluster::with_leeway(sim, topology, mutant, Leeway::NONE)
+    }
+
+    /// As [`Cluster::new`], for brokers that are judged themselves, and so may be a variant.
+    pub fn with_leeway(sim: &mut Sim, topology: Topology, mutant: Option<BrokerMutant>, leeway: Leeway) -> Cluster {
+        let habits = Habits::new(leeway);
         let topology = Arc::new(topology);
         for (node, address) in topology.nodes().filter_map(|node| Some((node, address_of(node)?))) {
             sim.add_node(node);
             sim.listen(node, address);
         }
-        let brokers = topology.broker_nodes().filter_map(|node| Broker::new(node, topology.clone(), mutant));
+        let brokers = topology.broker_nodes().filter_map(|node| Broker::new(node, topology.clone(), mutant, habits));
         let brokers = brokers.map(|broker| (broker.node, broker)).collect();
         let mut cluster = Cluster {
             servers: Servers { topology, name_server: NameServer::default(), brokers, roll_calls: 0 },

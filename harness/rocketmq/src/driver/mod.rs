@@ -9,7 +9,7 @@ mod settings;
 
 use std::collections::BTreeMap;
 
-use lockstride_engine::{Program, Subject};
+use lockstride_engine::{Leeway, Program, Subject};
 use lockstride_models::rocketmq::CallId;
 use lockstride_models::{Misconduct, NodeName, Time};
 
@@ -18,7 +18,7 @@ use self::process::{Consumer, Stage};
 pub use self::protocol::adapter_protocol;
 pub use self::script::Cue;
 pub use self::settings::Settings;
-use crate::client::{Client, ClientMutant};
+use crate::client::{Client, ClientMutant, Habits};
 use crate::consumer::Maker;
 use crate::{Input, Sim, Stimulus};
 
@@ -74,8 +74,9 @@ enum Target {
 }
 
 impl Target {
-    fn reference(mutant: Option<ClientMutant>) -> Target {
-        Target::Reference(Maker::new(move |start| Client::new(start, mutant)))
+    fn reference(sim: &Sim, mutant: Option<ClientMutant>) -> Target {
+        let habits = Habits::new(Leeway::of(sim, "the consumers' habits"));
+        Target::Reference(Maker::new(move |start| Client::with_habits(start, mutant, habits)))
     }
 
     /// Calls a consumer in this process. A panic in a user's is its crash; one in the reference is our fault.
@@ -99,8 +100,8 @@ impl Driver {
     pub fn new(sim: &mut Sim, subject: &Subject) -> Driver {
         let target = match (sim.own_code(), subject) {
             (Some(maker), _) => Target::Own(maker),
-            (_, Subject::Reference) => Target::reference(None),
-            (_, Subject::Mutant(name)) => Target::reference(ClientMutant::named(name)),
+            (_, Subject::Reference) => Target::reference(sim, None),
+            (_, Subject::Mutant(name)) => Target::reference(sim, ClientMutant::named(name)),
             (_, Subject::Real(programs)) => Target::Real(programs.get("main").cloned().unwrap_or_else(|| {
                 sim.unsupported("the target has no adapter program");
                 Program::default()

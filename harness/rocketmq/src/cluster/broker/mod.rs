@@ -34,16 +34,16 @@ use self::uplink::{Deferred, Uplink};
 use super::caller::{Caller, Outcome, Refusal, UNSUPPORTED};
 use super::idle::IdleWatch;
 use super::outside::{Alarm, Outside};
-use super::{BrokerMutant, Topology};
+use super::{BrokerMutant, Habits, Topology};
 
 const DEFAULT_TOPIC_QUEUES: i32 = 8;
-const SCHEDULE_FLUSH_PERIOD: Time = Time::secs(10);
 
 pub struct Broker {
     pub node: NodeName,
     address: SocketAddrV4,
     topology: Arc<Topology>,
     mutant: Option<BrokerMutant>,
+    habits: Habits,
     pub alarm: Alarm,
 
     pub log: Log,
@@ -91,7 +91,12 @@ pub struct Broker {
 
 impl Broker {
     /// `None` unless the topology has this node.
-    pub fn new(node: NodeName, topology: Arc<Topology>, mutant: Option<BrokerMutant>) -> Option<Broker> {
+    pub fn new(
+        node: NodeName,
+        topology: Arc<Topology>,
+        mutant: Option<BrokerMutant>,
+        habits: Habits,
+    ) -> Option<Broker> {
         let replicas: Vec<_> = topology.broker_nodes().filter(|other| other.family() == node.family()).collect();
         let number = replicas.iter().position(|other| *other == node)?;
         let slaves = replicas[1..].iter().filter(|_| number == 0);
@@ -110,14 +115,15 @@ impl Broker {
             node,
             address: address_of(node)?,
             mutant,
+            habits,
             alarm: Alarm::default(),
             log: Log::default(),
             unregistered: topics.keys().cloned().collect(),
             topics,
             groups: BTreeMap::new(),
             settings: Settings { perm: Perm::READ_WRITE, slave_read, auto_create_topics, auto_create_groups },
-            offsets: Flushed::new(if never_flushes { Time::NEVER } else { flush_period }),
-            released: Flushed::new(SCHEDULE_FLUSH_PERIOD),
+            offsets: Flushed::new(if never_flushes { Time::NEVER } else { habits.stretch(flush_period) }),
+            released: Flushed::new(habits.schedule_flush),
             release_at: None,
             keys_made: 0,
             locks: BTreeMap::new(),
@@ -229,7 +235,7 @@ impl Broker {
         self.waiting.retain(|waiting| waiting.caller.conn != conn);
         self.deferred.retain(|deferred| deferred.caller.conn != conn);
         self.leave_all(out, conn);
-        if self.is(BrokerMutant::UnlocksOnDisconnect) {
+        if self.habits.frees_locks_on_disconnect || self.is(BrokerMutant::UnlocksOnDisconnect) {
             self.free_locks_of(conn);
         }
         self.followers.values_mut().for_each(|follower| follower.closed(conn));

@@ -13,12 +13,9 @@ use super::{Broker, Caller, Outside, Refusal};
 use crate::tags;
 use crate::wire::record_size;
 
-const MAX_MESSAGES: usize = 32;
 const MAX_BYTES: usize = 256 << 10;
 /// How many messages a pull looks at, unless it asks for more than that.
 const MAX_SCANNED: i64 = 800;
-/// The real broker looks for holds whose time is up only this often.
-const HOLD_SCAN: Time = Time::secs(5);
 
 /// The tag hashes that a pull wants, sorted, or `None` for all.
 struct Filter(Option<Vec<i32>>);
@@ -79,7 +76,7 @@ impl Broker {
         }
         match (self.scan(pull, &filter), pull.hold_ms) {
             ((Code::NOTHING_NEW, _), Some(hold_ms)) => {
-                let due = (out.now() + Time::millis(hold_ms.max(1) as u64)).round_up(HOLD_SCAN);
+                let due = (out.now() + Time::millis(hold_ms.max(1) as u64)).round_up(self.habits.hold_scan);
                 let held = Held { caller, pull: pull.clone(), filter, due };
                 self.holds.by_queue.entry(key(&pull.queue)).or_default().push(held);
                 self.holds.scan_by(due);
@@ -139,7 +136,7 @@ impl Broker {
     /// The next offset to pull, and what matched before it. The first match is taken whatever the limits.
     fn gather(&self, pull: &Pull, filter: &Filter, max_offset: i64) -> (i64, Vec<Arc<Message>>) {
         let log = self.log.queue(&key(&pull.queue));
-        let wanted = usize::try_from(pull.max_messages).unwrap_or(0).min(MAX_MESSAGES);
+        let wanted = usize::try_from(pull.max_messages).unwrap_or(0).min(self.habits.most_in_a_pull);
         let end = max_offset.min(pull.offset + MAX_SCANNED.max(pull.max_messages.into()));
         let (mut next, mut bytes, mut messages) = (pull.offset, 0, Vec::new());
         while let Some(message) = log.get(next).filter(|_| next < end) {
@@ -166,7 +163,7 @@ impl Broker {
                 let Some(holds) = self.holds.by_queue.get_mut(&key(&message.queue)) else { continue };
                 ended.extend(holds.extract_if(.., |held| held.filter.takes(message)));
                 // The next scan ends the others too, so that they can move past what they do not want.
-                let next_scan = now.round_up(HOLD_SCAN);
+                let next_scan = now.round_up(self.habits.hold_scan);
                 holds.iter_mut().for_each(|held| held.due = held.due.min(next_scan));
                 if !holds.is_empty() {
                     self.holds.scan_by(next_scan);

@@ -105,7 +105,8 @@ impl Broker {
     pub(super) fn lead(&mut self, out: &mut Outside) {
         let (now, end) = (out.now(), self.log.end());
         if std::mem::take(&mut self.metadata_changed) && !self.followers.is_empty() {
-            self.copy_at.get_or_insert((now + Time::nanos(1)).round_up(self.topology.copy_period()));
+            self.copy_at
+                .get_or_insert((now + Time::nanos(1)).round_up(self.habits.stretch(self.topology.copy_period())));
         }
         let metadata = self.copy_at.take_if(|at| *at <= now).map(|_| Arc::new(self.metadata()));
         for follower in self.followers.values_mut() {

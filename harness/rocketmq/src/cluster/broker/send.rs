@@ -115,7 +115,7 @@ impl Broker {
         let (count, maximum) =
             (send.reconsume_times.unwrap_or(0), self.maximum(caller, send.max_reconsume_times, config));
         let used_up = if self.is(RedirectsAtMaximum) { count >= maximum } else { count > maximum };
-        Ok(used_up || self.holds_a_lock(group, now) && !self.is(IgnoresLocks))
+        Ok(used_up || self.holds_a_lock(group, now) && !self.habits.counts_only && !self.is(IgnoresLocks))
     }
 
     fn maximum(&self, caller: Caller, asked: Option<i32>, group: GroupConfig) -> i32 {
@@ -183,7 +183,9 @@ impl Broker {
         let original = self.log.at(back.physical_offset);
         let original = original.ok_or(Refusal(Code::SYSTEM_ERROR, "no message lies at this offset"))?;
         let count = original.reconsume_times;
-        let mut copy = self.retry_copy(original, topic, out.below(group.retry_queues), back.delay_level);
+        let queue_id =
+            if self.habits.retries_in_last_queue { group.retry_queues - 1 } else { out.below(group.retry_queues) };
+        let mut copy = self.retry_copy(original, topic, queue_id, back.delay_level);
 
         let maximum = self.maximum(caller, back.max_reconsume_times, group);
         let used_up = if self.is(SendBackRedirectsLate) { count > maximum } else { count >= maximum };
@@ -209,7 +211,8 @@ impl Broker {
         }
         let origin = properties.get(property::ORIGIN_MESSAGE_ID);
         if origin.is_none_or(|id| id.trim().is_empty()) || self.is(OverwritesOriginId) {
-            properties.set(property::ORIGIN_MESSAGE_ID, original.offset_id());
+            let key = original.unique_key().filter(|_| self.habits.origin_is_unique_key);
+            properties.set(property::ORIGIN_MESSAGE_ID, key.map_or_else(|| original.offset_id(), Name::from));
         }
         let level = if level == 0 { FIRST_RETRY_LEVEL.wrapping_add(count) } else { level };
         properties.set(property::DELAY, level.to_smolstr());

@@ -17,8 +17,6 @@ pub const MAX_BODY: usize = 4 << 20;
 const MAX_PROPERTIES: usize = i16::MAX as usize;
 /// The log lives in memory, so a broker that has this much acts as if its disk were full.
 const MAX_LOG: i64 = 1 << 30;
-/// The real broker looks for delayed messages that are due only this often.
-const SCHEDULE_SCAN: Time = Time::millis(100);
 const TIMER_PROPERTIES: [&str; 3] = ["TIMER_DELIVER_MS", "TIMER_DELAY_SEC", "TIMER_DELAY_MS"];
 
 pub fn delay_level(message: &Message) -> Result<i32, Refusal> {
@@ -67,7 +65,9 @@ impl Broker {
     pub fn stamp(&mut self, message: &mut Message) {
         let properties = &mut message.properties;
         properties.remove(property::POP_CK);
-        properties.set(property::MSG_REGION, REGION);
+        if !self.habits.adds_no_region {
+            properties.set(property::MSG_REGION, REGION);
+        }
         properties.set(property::TRACE_ON, "true");
         properties.set(property::CLUSTER, CLUSTER_NAME);
         if properties.get(property::UNIQ_KEY).is_none() {
@@ -126,11 +126,13 @@ impl Broker {
         if self.release_at.take_if(|at| *at <= now).is_none() || !(self.is_master() || self.is(SlaveReleases)) {
             return;
         }
-        for index in 0..self.topology.delay_levels.len() {
+        let levels = self.topology.delay_levels.len();
+        for turn in 0..levels {
+            let index = if self.habits.releases_longest_delay_first { levels - 1 - turn } else { turn };
             let delay = self.topology.delay_levels[index.saturating_sub(self.is(LevelOffByOne).into())];
             while let Some(waiting) = self.next_delayed(index).cloned() {
                 // A store time is cut to whole milliseconds, so one more keeps a message from coming early.
-                let due = (out.instant_of(waiting.store_time + 1) + delay).round_up(SCHEDULE_SCAN);
+                let due = (out.instant_of(waiting.store_time + 1) + delay).round_up(self.habits.schedule_scan);
                 if now < due {
                     self.release_at = Some(self.release_at.map_or(due, |at| at.min(due)));
                     break;

@@ -78,3 +78,16 @@ fn the_reference_keeps_every_must_rule_in_draws_of_the_search_files() {
         }
     }
 }
+
+#[test]
+fn a_list_of_members_that_was_for_the_retry_topic_does_not_take_a_queue_of_the_main_one() {
+    let text = r#"duration = "100s"
+        step = [
+          { at = "70s", do = "error", request = "members", code = 1, times = 1 },
+          { at = "70s", do = "add-member", id = "0" },
+          { at = "77s", do = "publish" },
+        ]"#;
+    let scenario = Scenario::load(Source::new("test.toml", text), &[&OrderlyRetry]).unwrap();
+    let ledger = play(&scenario, 1, Subject::Reference).ledger;
+    assert_eq!((ledger.violations, ledger.tallies["OR-8"].checks > 0), (vec![], true));
+}

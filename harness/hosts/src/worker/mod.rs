@@ -5,6 +5,7 @@
 //! run, the worker forks a child that enters the sandbox and answers the job's requests.
 
 mod messages;
+mod pinned;
 mod process;
 mod remote;
 mod virtual_time;

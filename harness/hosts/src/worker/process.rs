@@ -81,6 +81,7 @@ enum Prepared {
 
 fn prepare(start: Start) -> Result<Prepared, HostError> {
     let Start { level, settings, cpu, homes, warm } = start;
+    rustix::process::setsid().doing("leave the terminal")?;
     // The job's files cannot be reached from inside the sandbox.
     let open = |warm: &Warm| File::options().read(true).write(warm.snapshot.is_none()).open(&warm.memory);
     let memory = warm.as_ref().map(open).transpose().doing("open the memory of a saved process")?;

@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 
 use super::WORKER_VARIABLE;
 use super::messages::{Request, Start, Warm, Woken, receive, send};
+use super::pinned::Pinned;
 use crate::outbox::without_blocking;
 use crate::temporary::TemporaryFolder;
 use crate::{Doing, RunSettings, WarmStart, WarmUp};
@@ -54,6 +55,7 @@ pub struct RemoteHost<'w> {
     finished: bool,
     /// Ours, so that it goes even if the worker dies.
     _homes: Option<TemporaryFolder>,
+    _pinned: Option<Pinned>,
 }
 
 impl Worker {
@@ -94,6 +96,7 @@ impl Worker {
         let homes = (level != Level::Full).then(TemporaryFolder::new).transpose()?;
         let start =
             Start { level, settings, cpu: self.cpu, homes: homes.as_ref().map(|homes| homes.as_ref().into()), warm };
+        let pinned = (!settings.real_time).then(|| Pinned::to(self.cpu)).flatten();
         let (now, quiet_until) = (Time::ZERO, Time::ZERO);
         let mut host = RemoteHost {
             worker: self,
@@ -104,6 +107,7 @@ impl Worker {
             actions: vec![],
             finished: false,
             _homes: homes,
+            _pinned: pinned,
         };
         host.ask::<()>(&start)?;
         Ok(host)

@@ -8,13 +8,14 @@ use nix::errno::Errno;
 use nix::sys::personality::{self, Persona};
 use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::SigSet;
-use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, execve, setsid};
+use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, execve, setpgid, setsid};
 use rustix::io::{ReadWriteFlags, preadv2};
 use rustix::process::{
     PidfdFlags, PidfdGetfdFlags, TimeStampCounterReadability, pidfd_getfd, pidfd_open,
     set_time_stamp_counter_readability,
 };
 use std::ffi::{CString, OsStr};
+use std::fs::File;
 use std::io::{self, IoSliceMut, IsTerminal, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -128,8 +129,11 @@ fn become_guest(program: &Program, image: &Image, filter: &[libc::sock_filter], 
 
 fn settle_in(program: &Program) -> nix::Result<()> {
     let [stdin, stdout, stderr] = &program.stdio;
-    // In a session of its own, a guest that signals its process group cannot hit us. Only a terminal needs it in ours.
-    if stdin.is_some() || !io::stdin().is_terminal() {
+    // In a group of its own, a guest that signals its process group cannot hit us. A new session also keeps it from our
+    // terminal, but the scheduler then gives it a queue of its own, which makes each stop dearer.
+    if File::open("/dev/tty").is_err() {
+        setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
+    } else if stdin.is_some() || !io::stdin().is_terminal() {
         setsid()?;
     }
     stdin.iter().try_for_each(dup2_stdin)?;

@@ -101,7 +101,10 @@ impl Rig {
         let mut outcome = match start.map(|start| play(self.hosts.warm_host(settings, start))) {
             Some(warm) if !matches!(warm.ending, Ending::Harness(_)) => warm,
             failed => {
-                cpu_seconds += failed.map_or(0.0, |warm| warm.host.cpu_seconds);
+                if let Some(Outcome { ending, host, .. }) = failed {
+                    tracing::info!(?ending, "starts again, cold");
+                    cpu_seconds += host.cpu_seconds;
+                }
                 play(self.hosts.host(settings))
             }
         };

@@ -4,6 +4,7 @@ mod both_clocks;
 mod lifetime;
 mod toy;
 mod virtual_time;
+mod warm;
 
 use std::io::Write;
 

@@ -43,6 +43,9 @@ pub struct Topology {
     scripts: Vec<Vec<String>>,
     #[serde(default)]
     datagrams: bool,
+    /// The scripts get the server's address on stdin, so that all are the same program.
+    #[serde(default)]
+    alike: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,13 +54,19 @@ pub enum Op {}
 pub struct Toy {
     scripts: Vec<(NodeName, Vec<String>)>,
     running: usize,
+    alike: bool,
 }
 
 impl Toy {
     fn launch(&self, sim: &mut Sim<Lines>, node: NodeName) {
         let Some((_, script)) = self.scripts.iter().find(|(name, _)| *name == node) else { return };
         let mut launch = Launch::adapter(program(script));
-        launch.program.env.insert("SERVER".into(), sim.address_for(node, ADDRESS).to_string());
+        let server = sim.address_for(node, ADDRESS).to_string();
+        if self.alike {
+            sim.launch(node, launch);
+            return sim.notify(node, "go", &server);
+        }
+        launch.program.env.insert("SERVER".into(), server);
         launch.files.insert("settings".into(), "store={home}/store".into());
         sim.launch(node, launch);
     }
@@ -83,7 +92,7 @@ impl World for Toy {
             sim.partition_datagrams();
         }
         let scripts: Vec<_> = Toy::nodes(&topology).into_iter().zip(topology.scripts).collect();
-        let toy = Toy { running: scripts.len(), scripts };
+        let toy = Toy { running: scripts.len(), scripts, alike: topology.alike };
         for (node, _) in &toy.scripts {
             sim.add_real_node(*node);
             toy.launch(sim, *node);

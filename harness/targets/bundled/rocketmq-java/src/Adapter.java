@@ -9,6 +9,7 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Properties;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
@@ -29,17 +30,24 @@ public final class Adapter implements Harness.Handler {
     };
 
     private final Harness harness;
+    /** Whether the process has run other consumers, in its warm-up. */
+    private final boolean isWarm;
     private Consumer consumer;
 
-    Adapter(Harness harness) {
+    Adapter(Harness harness, boolean isWarm) {
         this.harness = harness;
+        this.isWarm = isWarm;
     }
 
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) throws Exception {
         System.setOut(System.err);
+        boolean isWarm = List.of(arguments).contains("--warm-up");
+        if (isWarm) {
+            WarmStart.prepare();
+        }
         Harness harness = new Harness(new FileOutputStream(FileDescriptor.out));
         try {
-            harness.serve(System.in, new Adapter(harness));
+            harness.serve(System.in, new Adapter(harness, isWarm));
         } catch (RuntimeException badLine) {
             badLine.printStackTrace();
             Runtime.getRuntime().halt(1);
@@ -51,6 +59,9 @@ public final class Adapter implements Harness.Handler {
     public JsonElement handle(String method, JsonObject params) throws Exception {
         switch (method) {
             case "hello":
+                if (isWarm) {
+                    WarmStart.diverge();
+                }
                 return hello();
             case "produce":
                 return produce(params);
@@ -58,7 +69,7 @@ public final class Adapter implements Harness.Handler {
                 if (consumer != null) {
                     throw new IllegalStateException("one process runs one consumer");
                 }
-                consumer = new Consumer(harness, params);
+                consumer = new Consumer(harness, params, isWarm);
                 return JsonNull.INSTANCE;
             case "stop":
                 if (consumer == null) {

@@ -1,7 +1,6 @@
 package lockstride;
 
 import com.google.gson.JsonArray;
-import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonPrimitive;
 import java.util.Base64;
@@ -25,10 +24,18 @@ import org.apache.rocketmq.common.message.MessageQueue;
 
 /** A running push consumer whose listener asks the harness what to do. */
 final class Consumer {
+    /** The library reads these properties once, when it loads its classes. */
+    private static final String[][] TIMERS_READ_ONCE = {
+        {"client-lease", "rocketmq.client.rebalance.lockMaxLiveTime"},
+        {"renewal", "rocketmq.client.rebalance.lockInterval"},
+        {"forced-unlock", "rocketmq.client.unlockDelayTimeMills"},
+        {"rebalance", "rocketmq.client.rebalance.waitInterval"},
+    };
+
     private final Harness harness;
     private final DefaultMQPushConsumer library;
 
-    Consumer(Harness harness, JsonObject start) throws MQClientException {
+    Consumer(Harness harness, JsonObject start, boolean isWarm) throws MQClientException {
         this.harness = harness;
         if (start.get("way") instanceof JsonPrimitive way && !way.getAsString().equals("setter")) {
             throw new IllegalArgumentException("options cannot be set by " + way);
@@ -39,11 +46,14 @@ final class Consumer {
             }
         }
         JsonObject timers = start.get("timers_ms") instanceof JsonObject given ? given : new JsonObject();
-        // The library reads these once, when it loads its classes.
-        setProperty("rocketmq.client.rebalance.lockMaxLiveTime", timers.get("client-lease"));
-        setProperty("rocketmq.client.rebalance.lockInterval", timers.get("renewal"));
-        setProperty("rocketmq.client.unlockDelayTimeMills", timers.get("forced-unlock"));
-        setProperty("rocketmq.client.rebalance.waitInterval", timers.get("rebalance"));
+        for (String[] timer : TIMERS_READ_ONCE) {
+            if (timers.get(timer[0]) instanceof JsonPrimitive period) {
+                if (isWarm) {
+                    WarmStart.giveUp();
+                }
+                System.setProperty(timer[1], period.getAsString());
+            }
+        }
 
         library = new DefaultMQPushConsumer(start.get("group").getAsString());
         Adapter.connect(library, start);
@@ -59,12 +69,6 @@ final class Consumer {
 
     void stop() {
         library.shutdown();
-    }
-
-    private static void setProperty(String name, JsonElement value) {
-        if (value instanceof JsonPrimitive) {
-            System.setProperty(name, value.getAsString());
-        }
     }
 
     private void configure(JsonObject start, JsonObject timers) {

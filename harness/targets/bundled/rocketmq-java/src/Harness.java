@@ -42,6 +42,7 @@ final class Harness {
                 waiting.remove(message.get("id").getAsLong()).complete(message.getAsJsonObject("result"));
             }
         }
+        commands.shutdown();
     }
 
     CompletableFuture<JsonObject> request(String method, JsonObject params) {

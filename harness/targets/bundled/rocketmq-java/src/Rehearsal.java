@@ -3,42 +3,31 @@ package lockstride;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.io.BufferedReader;
-import java.io.DataInputStream;
-import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.ServerSocket;
-import java.net.Socket;
-import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.channels.Pipe;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
-import org.apache.rocketmq.common.message.MessageDecoder;
-import org.apache.rocketmq.common.message.MessageExt;
-import org.apache.rocketmq.remoting.protocol.RemotingCommand;
 
 /**
- * Runs the adapter once at build time, against canned answers, so that the JVM can list the classes to archive.
- * It judges nothing: the consumer gets one message, fails it, hands it over and stops.
+ * Runs the adapter against canned answers: at build time, so that the JVM can list the classes to archive, and as the
+ * warm-up. It judges nothing: the consumer takes some messages, fails the last, hands it over and stops.
  */
 public final class Rehearsal {
-    private static final ExecutorService THREADS = Executors.newCachedThreadPool();
-    private static final CompletableFuture<Void> HANDED_OVER = new CompletableFuture<>();
+    private static final int WARM_UP_MESSAGES = 30;
+    /** Only those that the library reads for each consumer. It would keep the others for good. */
+    private static final String WARM_UP_TIMERS = "{route-poll:500,heartbeat:500,commit:500}";
 
     private Rehearsal() {}
 
     public static void main(String[] arguments) {
-        try (ServerSocket server = new ServerSocket(0, 8, InetAddress.getByName("127.0.0.1"))) {
-            THREADS.submit(() -> accept(server));
-            THREADS.submit(() -> drive("127.0.0.1:" + server.getLocalPort())).get(2, TimeUnit.MINUTES);
+        try {
+            play("orderly", 1, "{rebalance:200}", 1);
         } catch (Exception cause) {
             // A library that is too broken to rehearse is for the suites to judge. It only starts more slowly.
             cause.printStackTrace();
@@ -46,85 +35,60 @@ public final class Rehearsal {
         Runtime.getRuntime().halt(0);
     }
 
-    private static Void drive(String address) throws Exception {
-        System.setProperty("rocketmq.namesrv.domain", address);
+    /** It runs on virtual time, and leaves no socket and no consumer behind. */
+    static void warmUp() throws Exception {
+        for (String listener : List.of("orderly", "concurrent", "orderly")) {
+            play(listener, WARM_UP_MESSAGES, WARM_UP_TIMERS, 6);
+        }
+    }
+
+    private static void play(String listener, int messages, String timers, int lingerSeconds) throws Exception {
+        ExecutorService threads = Executors.newCachedThreadPool();
         Pipe in = Pipe.open();
         Pipe out = Pipe.open();
-        Harness harness = new Harness(Channels.newOutputStream(out.sink()));
-        Callable<Void> adapter = () -> {
-            harness.serve(Channels.newInputStream(in.source()), new Adapter(harness));
-            return null;
-        };
-        THREADS.submit(adapter);
-        PrintStream commands = new PrintStream(Channels.newOutputStream(in.sink()), true, StandardCharsets.UTF_8);
-        commands.println("{id:hello,method:hello}");
-        commands.println("{id:start,method:start,params:{name_server:'" + address + "',group:g,instance:i,topic:T,expression:'A||B',"
-            + "listener:orderly,from:first,budget:1,suspend_ms:10,timers_ms:{rebalance:200}}}");
-        HANDED_OVER.thenRunAsync(() -> commands.println("{id:stop,method:stop}"), CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS));
+        try (CannedServer server = new CannedServer(threads, messages);
+            Pipe.SourceChannel adapterIn = in.source();
+            Pipe.SinkChannel adapterOut = out.sink();
+            BufferedReader lines = new BufferedReader(new InputStreamReader(Channels.newInputStream(out.source()), StandardCharsets.UTF_8));
+            PrintStream commands = new PrintStream(Channels.newOutputStream(in.sink()), true, StandardCharsets.UTF_8)) {
+            // At build time there is no guard, and the default is a public host.
+            System.getProperties().putIfAbsent("rocketmq.namesrv.domain", server.address());
+            Harness harness = new Harness(Channels.newOutputStream(adapterOut));
+            threads.submit(() -> {
+                harness.serve(Channels.newInputStream(adapterIn), new Adapter(harness, false));
+                return null;
+            });
+            commands.println("{id:hello,method:hello}");
+            commands.println("{id:start,method:start,params:{name_server:'" + server.address() + "',group:g,instance:i,topic:T,"
+                + "expression:'A||B',listener:" + listener + ",from:first,budget:1,suspend_ms:10,timers_ms:" + timers + "}}");
+            Callable<Void> finish = () -> {
+                server.handedOver.get();
+                TimeUnit.MILLISECONDS.sleep(lingerSeconds * 500L);
+                server.dropConnections();
+                TimeUnit.MILLISECONDS.sleep(lingerSeconds * 500L);
+                commands.println("{id:stop,method:stop}");
+                return null;
+            };
+            threads.submit(finish);
+            String failure = listener.equals("orderly") ? "suspend" : "'reconsume-later'";
+            threads.submit(() -> answerCalls(lines, commands, messages - 1, failure)).get(2, TimeUnit.MINUTES);
+        } finally {
+            threads.shutdown();
+        }
+    }
 
-        BufferedReader lines = new BufferedReader(new InputStreamReader(Channels.newInputStream(out.source()), StandardCharsets.UTF_8));
+    private static Void answerCalls(BufferedReader lines, PrintStream commands, int failing, String failure) throws Exception {
         while (true) {
             JsonObject message = JsonParser.parseString(lines.readLine()).getAsJsonObject();
-            if (message.has("params") && message.has("id")) {
-                commands.println("{id:" + message.get("id") + ",result:{outcome:suspend}}");
-            } else if (message.has("error") || message.has("result") && message.get("id").getAsString().equals("stop")) {
+            if (message.has("error")) {
+                throw new IllegalStateException(message.toString());
+            } else if (message.has("params") && message.has("id")) {
+                JsonObject delivery = message.getAsJsonObject("params").getAsJsonArray("messages").get(0).getAsJsonObject();
+                String outcome = delivery.get("offset").getAsInt() == failing ? failure : "success";
+                commands.println("{id:" + message.get("id") + ",result:{outcome:" + outcome + "}}");
+            } else if (message.has("result") && message.get("id").getAsString().equals("stop")) {
                 return null;
             }
         }
-    }
-
-    private static Void accept(ServerSocket server) throws IOException {
-        while (true) {
-            Socket connection = server.accept();
-            THREADS.submit(() -> serve(connection));
-        }
-    }
-
-    private static Void serve(Socket connection) throws Exception {
-        InetSocketAddress address = (InetSocketAddress) connection.getLocalSocketAddress();
-        DataInputStream input = new DataInputStream(connection.getInputStream());
-        while (true) {
-            RemotingCommand request = RemotingCommand.decode(ByteBuffer.wrap(input.readNBytes(input.readInt())));
-            RemotingCommand response = RemotingCommand.createResponseCommand(0, null);
-            response.setOpaque(request.getOpaque());
-            if (fill(response, request, address) && !request.isOnewayRPC()) {
-                connection.getOutputStream().write(response.encode().array());
-            }
-        }
-    }
-
-    /** Returns false for a pull that stays unanswered. */
-    private static boolean fill(RemotingCommand response, RemotingCommand request, InetSocketAddress address) throws Exception {
-        for (String field : List.of("offset", "minOffset", "suggestWhichBrokerId", "queueId", "queueOffset", "msgId")) {
-            response.addExtField(field, "0");
-        }
-        response.addExtField("nextBeginOffset", "1");
-        response.addExtField("maxOffset", "1");
-        switch (request.getCode()) {
-            case 105 -> setJson(response, "{'brokerDatas':[{'brokerAddrs':{'0':'127.0.0.1:" + address.getPort() + "'},"
-                + "'brokerName':'a','cluster':'c'}],'filterServerTable':{},"
-                + "'queueDatas':[{'brokerName':'a','perm':6,'readQueueNums':1,'writeQueueNums':1}]}");
-            case 38 -> setJson(response, "{'consumerIdList':['127.0.0.1@i']}");
-            case 41 -> setJson(response, "{'lockOKMQSet':[{'brokerName':'a','queueId':0,'topic':'T'}]}");
-            case 10, 310 -> HANDED_OVER.complete(null);
-            case 11 -> {
-                response.setBody(storedMessage(address));
-                return request.getExtFields().get("queueOffset").equals("0");
-            }
-            default -> { }
-        }
-        return true;
-    }
-
-    private static void setJson(RemotingCommand response, String singleQuoted) {
-        response.setBody(singleQuoted.replace('\'', '"').getBytes(StandardCharsets.UTF_8));
-    }
-
-    private static byte[] storedMessage(InetSocketAddress host) throws Exception {
-        MessageExt message = new MessageExt(0, 0, host, 0, host, "0");
-        message.setTopic("T");
-        message.setTags("A");
-        message.setBody(new byte[1]);
-        return MessageDecoder.encode(message, false);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use lockstride_engine::Suite;
 use lockstride_engine::source::{Key, Source};
 use lockstride_reports::{FORMAT, Results, store};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::saved_case::SavedCase;
@@ -17,7 +18,7 @@ const HEADING: &str = "\
 
 ";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct File {
     format: u32,
@@ -25,7 +26,7 @@ struct File {
     known: Vec<Entry>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
     pub target: String,
@@ -76,17 +77,37 @@ impl Known {
     }
 
     pub fn excuses(&self, rule: &str, shape: &str) -> bool {
-        self.entry.rule == rule && self.entry.shape == shape
+        self.entry.excuses(rule, shape)
+    }
+}
+
+impl Entry {
+    pub fn is_for(&self, target: &str) -> bool {
+        self.target.eq_ignore_ascii_case(target)
+    }
+
+    fn excuses(&self, rule: &str, shape: &str) -> bool {
+        self.rule.eq_ignore_ascii_case(rule) && same_words(&self.shape, shape)
     }
 }
 
 impl File {
     fn parse(source: &Source) -> Result<File, Error> {
         let file: File = source.parse()?;
-        if file.format != FORMAT {
-            return Err(source.mistake(&["format".into()], &format!("this Lockstride reads format {FORMAT}")).into());
-        }
-        Ok(file)
+        require_format(source, file.format).map(|()| file)
+    }
+}
+
+/// A shape that was copied from a report may have other spaces in it, or another letter case.
+pub(crate) fn same_words(one: &str, other: &str) -> bool {
+    let words = |text| str::split_whitespace(text).map(str::to_lowercase);
+    words(one).eq(words(other))
+}
+
+pub(crate) fn require_format(source: &Source, format: u32) -> Result<(), Error> {
+    match format {
+        FORMAT => Ok(()),
+        _ => Err(source.mistake(&["format".into()], &format!("this Lockstride reads format {FORMAT}")).into()),
     }
 }
 
@@ -100,9 +121,7 @@ fn folder_of(path: &Path) -> PathBuf {
 pub(crate) fn write(path: &Path, results: &Results) -> Result<(), Error> {
     let mut known = if path.exists() { File::parse(&Source::read(path)?)?.known } else { vec![] };
     for target in &results.targets {
-        let names = |entry: &Entry, rule: &str, shape: &str| {
-            entry.target == target.name && entry.rule == rule && entry.shape == shape
-        };
+        let names = |entry: &Entry, rule: &str, shape: &str| entry.is_for(&target.name) && entry.excuses(rule, shape);
         known.retain(|entry| !target.no_longer_failing.iter().any(|fixed| names(entry, &fixed.rule, &fixed.shape)));
         for finding in target.findings.iter().chain(target.differences.iter().filter(|_| results.strict)) {
             if known.iter().any(|entry| names(entry, &finding.rule, &finding.shape)) {

@@ -3,12 +3,13 @@
 //! The file is JSON lines under gzip: a heading with the case, then each event.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use lockstride_engine::source::read_text;
 use lockstride_engine::{Case, Ending, Outcome};
 use lockstride_models::Ledger;
 use lockstride_reports::store;
@@ -18,7 +19,7 @@ use serde_json::json;
 use crate::runner::Entrant;
 use crate::{Error, Registry, Run};
 
-const LARGEST_MEBIBYTES: u64 = 1024;
+const LARGEST_UNPACKED_MIB: u64 = 256;
 
 #[derive(Serialize, Deserialize)]
 pub struct Recording {
@@ -61,12 +62,7 @@ impl Recording {
 
     pub fn read(path: &Path) -> Result<Recording, Error> {
         let read = || -> Result<Recording, Box<dyn std::error::Error>> {
-            let (mut text, mut unpacked) =
-                (String::new(), GzDecoder::new(File::open(path)?).take(LARGEST_MEBIBYTES << 20));
-            unpacked.read_to_string(&mut text)?;
-            if unpacked.limit() == 0 {
-                return Err(format!("it unpacks to more than {LARGEST_MEBIBYTES} MiB").into());
-            }
+            let text = read_text(GzDecoder::new(File::open(path)?), LARGEST_UNPACKED_MIB)?;
             let (heading, history) = text.split_once('\n').ok_or("it has no heading")?;
             Ok(Recording { history: history.into(), ..serde_json::from_str(heading)? })
         };

@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lockstride_engine::scenario::MOST_STEPS;
+use lockstride_engine::source::unknown;
 use lockstride_engine::{Case, Suite};
 use lockstride_models::stable_hash;
 use lockstride_reports::{Digest, store};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Registry};
@@ -34,10 +37,19 @@ pub(crate) struct SavedCase {
 
 impl SavedCase {
     pub fn read(path: &Path) -> Result<SavedCase, Error> {
-        Ok(store::read(path, WHAT)?)
+        SavedCase::parse(&store::read_text(path)?, path)
     }
 
     pub fn parse(text: &str, name: &Path) -> Result<SavedCase, Error> {
+        // Counting takes no memory, and reading them would take many times the file's size.
+        #[derive(Deserialize)]
+        struct Counted {
+            #[serde(default)]
+            steps: Vec<IgnoredAny>,
+        }
+        if store::parse::<Counted>(text, name, WHAT)?.steps.len() > MOST_STEPS {
+            return Err(Error::Input(format!("{}: a case has at most {MOST_STEPS} steps", name.display())));
+        }
         Ok(store::parse(text, name, WHAT)?)
     }
 
@@ -61,6 +73,13 @@ impl SavedCase {
     pub fn checked_suite(&self, registry: &Registry, path: &Path) -> Result<Arc<dyn Suite>, Error> {
         let wrong = |problem: &dyn std::fmt::Display| Error::Input(format!("{}: {problem}", path.display()));
         let suite = registry.suite(&self.case.suite).map_err(|error| wrong(&error))?;
+        let roles = || suite.rules().iter().map(|rule| rule.role);
+        if suite.name() != self.case.suite {
+            return Err(wrong(&unknown("suite", &self.case.suite, [suite.name()])));
+        }
+        if !roles().any(|role| role == self.case.role) {
+            return Err(wrong(&unknown("role", &self.case.role, roles())));
+        }
         suite.check(&self.case).map_err(|mistake| wrong(&mistake))?;
         Ok(suite.clone())
     }

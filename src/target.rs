@@ -73,7 +73,7 @@ impl Target {
                 .ok_or_else(|| Error::Input(unknown("mutant", name, known())))?;
             return Ok(Target::mutant(&**suite, mutant));
         }
-        let file = match registry.suites().iter().find_map(|suite| suite.foreign_target(wanted.as_ref())) {
+        let mut file = match registry.suites().iter().find_map(|suite| suite.foreign_target(wanted.as_ref())) {
             Some(foreign) => lockstride_targets::Target::from_foreign(wanted.as_ref(), foreign?)?,
             None => lockstride_targets::Target::resolve(wanted, &[REFERENCE.into(), journal::NAME.into()])?,
         };

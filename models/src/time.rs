@@ -114,7 +114,12 @@ impl fmt::Debug for Time {
 impl FromStr for Time {
     type Err = String;
     fn from_str(text: &str) -> Result<Time, String> {
-        humantime::parse_duration(text)
+        // Beside units in lower case, or alone, `M` is the custom for months.
+        let mut units = text.split(|letter: char| !letter.is_alphabetic());
+        if units.any(|unit| unit == "M") && !text.contains(['S', 'H']) {
+            return Err(format!("the `M` in {text:?} may be minutes or months: write `m` or `months`"));
+        }
+        humantime::parse_duration(&text.to_ascii_lowercase())
             .map(Time::from)
             .map_err(|error| format!("{text:?} is not a time such as \"500ms\" or \"1m 30s\": {error}"))
     }

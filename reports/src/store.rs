@@ -1,9 +1,9 @@
 //! Reads and writes our files, so that a reader never meets half of one.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use lockstride_engine::source::read_file;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,7 +11,7 @@ pub use crate::draft::remove_abandoned_drafts;
 use crate::{FORMAT, Results};
 
 pub const RESULT_FILE: &str = "result.json";
-const LARGEST_FILE: u64 = 256 << 20;
+const LARGEST_FILE_MIB: u64 = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -36,17 +36,12 @@ pub fn to_json(value: &impl Serialize) -> String {
 
 /// Reads a JSON file of ours. `what` names its kind for messages.
 pub fn read<T: DeserializeOwned>(path: &Path, what: &'static str) -> Result<T, StoreError> {
-    let file = File::open(path).map_err(|error| StoreError::Read(path.into(), error))?;
-    let mut text = String::new();
-    file.take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|error| StoreError::Read(path.into(), error))?;
-    if text.len() as u64 > LARGEST_FILE {
-        return Err(StoreError::Content(
-            path.into(),
-            what,
-            format!("it is past the limit of {} MiB", LARGEST_FILE >> 20),
-        ));
-    }
-    parse(&text, path, what)
+    parse(&read_text(path)?, path, what)
+}
+
+/// The first half of [`read`].
+pub fn read_text(path: &Path) -> Result<String, StoreError> {
+    read_file(path, LARGEST_FILE_MIB).map_err(|error| StoreError::Read(path.into(), error))
 }
 
 /// As [`read`], for text that came from `path`.

@@ -8,9 +8,11 @@ use lockstride_models::Level;
 use lockstride_models::journal_ordering::RULES;
 use lockstride_models::journal_ordering::audit::{Flaw, Flaws, Occurrence, TRADE_AFTER_REJECTED};
 use lockstride_reports::{FORMAT, store};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::known::{require_format, same_words};
 
 const HEADING: &str = "\
 # Known failures of a journal. Each entry excuses one rule in one shape: at the listed places or, with none, everywhere.
@@ -18,7 +20,7 @@ const HEADING: &str = "\
 
 ";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct KnownFlaws {
     format: u32,
@@ -26,7 +28,7 @@ pub(super) struct KnownFlaws {
     known: Vec<Entry>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Entry {
     rule: String,
@@ -44,7 +46,7 @@ struct Entry {
 
 impl Entry {
     fn is_for(&self, flaw: &Flaw) -> bool {
-        self.rule.eq_ignore_ascii_case(flaw.rule.id) && self.shape == flaw.shape
+        self.rule.eq_ignore_ascii_case(flaw.rule.id) && same_words(&self.shape, flaw.shape)
     }
 }
 
@@ -59,11 +61,7 @@ impl KnownFlaws {
         for path in paths {
             let source = Source::read(path)?;
             let file: KnownFlaws = source.parse()?;
-            if file.format != FORMAT {
-                return Err(source
-                    .mistake(&["format".into()], &format!("this Lockstride reads format {FORMAT}"))
-                    .into());
-            }
+            require_format(&source, file.format)?;
             let stranger = |entry: &Entry| !RULES.iter().any(|rule| rule.id.eq_ignore_ascii_case(&entry.rule));
             if let Some(index) = file.known.iter().position(stranger) {
                 let message = unknown("rule", &file.known[index].rule, RULES.iter().map(|rule| rule.id));
@@ -78,7 +76,8 @@ impl KnownFlaws {
     pub fn first_new<'a>(&self, flaw: &'a Flaw) -> Option<&'a Occurrence> {
         let entries = self.known.iter().filter(|entry| entry.is_for(flaw));
         let places: Vec<_> = entries.map(|entry| entry.at.as_ref()).collect::<Option<_>>()?;
-        let new = flaw.occurrences.iter().find(|one| !places.iter().any(|places| places.contains(&key(one))));
+        let places: BTreeSet<_> = places.into_iter().flatten().map(|place| place.to_ascii_lowercase()).collect();
+        let new = flaw.occurrences.iter().find(|one| !places.contains(&key(one).to_ascii_lowercase()));
         new.or(flaw.occurrences.last().filter(|_| flaw.count > flaw.occurrences.len() as u64))
     }
 

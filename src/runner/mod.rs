@@ -119,7 +119,7 @@ pub(crate) fn chosen_targets(run: &Run, campaign: &dyn Campaign) -> Result<Vec<T
 pub(crate) fn known_failures(run: &Run, target: &Target) -> Result<Vec<Known>, Error> {
     let mut known = if run.bundled_known { Known::bundled(target, &run.registry)? } else { vec![] };
     for path in &run.known {
-        known.extend(Known::read(path, &run.registry)?.into_iter().filter(|known| known.entry.target == target.name));
+        known.extend(Known::read(path, &run.registry)?.into_iter().filter(|known| known.entry.is_for(&target.name)));
     }
     Ok(known)
 }

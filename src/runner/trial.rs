@@ -15,7 +15,7 @@ use super::refiner::Refiner;
 use super::tally::Tally;
 use super::warm::ONLY_WHEN_WARM;
 use super::{Campaign, Entrant, Feed, Job, Rig, side_by_side};
-use crate::known::Known;
+use crate::known::{Known, same_words};
 use crate::saved_case::SavedCase;
 use crate::{Error, Recording, Run};
 
@@ -215,7 +215,7 @@ pub(crate) fn has_work(run: &Run, campaign: &dyn Campaign, entrant: &Entrant) ->
 /// A run that ended without a verdict is reported as that, and says nothing of its known failure.
 fn shows(outcome: &Outcome, known: &KnownCase) -> bool {
     matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..) | Ending::Skipped(_))
-        || outcome.ledger.violation(&known.rule, &known.shape).is_some()
+        || outcome.ledger.violations.iter().any(|one| one.rule.id == known.rule && same_words(&one.shape, &known.shape))
 }
 
 /// The cases of known failures, those in the regression folder, and this target's own from earlier runs.

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use crate::source::{Key, path_of, unknown, with_suggestion};
 use crate::{Case, Protocol, Step, Trigger, World};
 
-const MOST_STEPS: usize = 100_000;
+pub const MOST_STEPS: usize = 100_000;
 const LONGEST_RUN: Time = Time::secs(365 * 24 * 3600);
+const TOO_LONG: &str = "a run lasts at most 365 days";
 const RESTART_DOWNTIME: Time = Time::secs(1);
 
 /// What is wrong with a case.
@@ -51,8 +52,11 @@ impl<W: World> Plan<W> {
         if case.steps.len() > MOST_STEPS {
             return Err(Mistake::at("step", format!("a case has at most {MOST_STEPS} steps")));
         }
+        if let Some(index) = case.steps.iter().position(|step| step.at > LONGEST_RUN) {
+            return Err(Mistake { step: Some(index), ..Mistake::at("at", TOO_LONG) });
+        }
         if case.duration > LONGEST_RUN {
-            return Err(Mistake::at("duration", "a run lasts at most 365 days"));
+            return Err(Mistake::at("duration", TOO_LONG));
         }
         let topology = typed(Value::Object(case.topology.clone())).map_err(|mistake| mistake.under("topology"))?;
         let nodes = W::nodes(&topology);

@@ -7,12 +7,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::describe::scenario_schema;
+pub use crate::plan::MOST_STEPS;
 use crate::plan::typed;
-use crate::source::{Diagnostic, Key, Source, unknown};
+use crate::source::{Diagnostic, Key, Source, meant, unknown};
 use crate::template::{Chooser, Survey, settle};
 use crate::{Case, Mistake, Step, Suite, random};
 
 const MOST_REPEATS: usize = 10_000;
+/// Of the steps that are repeated, written out.
+const MOST_REPEATED_MIB: usize = 16;
 const MOST_SURVEY_ROUNDS: usize = 64;
 
 #[derive(Clone, Debug)]
@@ -68,7 +72,7 @@ impl Scenario {
         let load = |file: &include_dir::File| {
             let name = format!("{}/{}", suite.name(), file.path().display());
             let source = Source::new(name, &String::from_utf8_lossy(file.contents()));
-            Scenario::new(source.parse()?, source, suite)
+            Scenario::new(source.parse_exactly()?, source, suite)
         };
         files.filter(|file| file.path().extension().is_some_and(|ending| ending == "toml")).map(load).collect()
     }
@@ -80,10 +84,14 @@ impl Scenario {
         let suite = match (&file.suite, suites) {
             (None, [only]) => Ok(only),
             (None, _) => Err(format!("add `suite`, one of: {}", names().collect::<Vec<_>>().join(", "))),
-            (Some(name), _) => suites.iter().find(|suite| suite.name() == name).ok_or(unknown("suite", name, names())),
+            (Some(name), _) => {
+                let meant = meant(name, names());
+                suites.iter().find(|suite| Some(suite.name()) == meant).ok_or(unknown("suite", name, names()))
+            }
         };
         let suite = *suite.map_err(|message| source.mistake(&["suite".into()], &message))?;
-        let scenario = Scenario::new(file, source, suite)?;
+        // Only the suite can tell its own words from the user's.
+        let scenario = Scenario::new(source.parse_by(&scenario_schema(&[suite]))?, source, suite)?;
         scenario.survey(suite)?;
         Ok(scenario)
     }
@@ -136,9 +144,18 @@ impl Scenario {
         real_time: bool,
     ) -> Result<Case, Diagnostic> {
         let mut case = self.draw_setting(seed, chooser, real_time)?;
-        let mut drawn = vec![];
-        for template in 0..self.file.steps.len() {
-            for _ in 0..self.draw_repeats(template, chooser, real_time)? {
+        let (mut drawn, mut repeated_bytes) = (vec![], 0);
+        for (template, written) in self.file.steps.iter().enumerate() {
+            let repeats = self.draw_repeats(template, chooser, real_time)?;
+            if repeats > 1 {
+                repeated_bytes += repeats * serde_json::to_string(written).map_or(0, |text| text.len());
+            }
+            if drawn.len() + repeats > MOST_STEPS || repeated_bytes > MOST_REPEATED_MIB << 20 {
+                let message =
+                    format!("a case has at most {MOST_STEPS} steps, and {MOST_REPEATED_MIB} MiB of repeated ones");
+                return Err(self.source.mistake(&["step".into(), Key::Index(template), "repeat".into()], &message));
+            }
+            for _ in 0..repeats {
                 drawn.push((template, self.draw_step(template, chooser, real_time)?));
             }
         }

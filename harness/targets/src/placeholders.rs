@@ -32,7 +32,10 @@ impl<'a> Placeholders<'a> {
     }
 
     pub fn fill_env(&self, env: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-        env.iter().map(|(name, value)| (name.clone(), self.fill(value))).collect()
+        // Without a locale, a JVM cannot open a path that has an accent in it.
+        let needs_locale = !self.0.iter().all(|(_, value)| value.is_ascii()) && !env.contains_key("LANG");
+        let locale = needs_locale.then(|| ("LC_CTYPE".into(), "C.UTF-8".into()));
+        locale.into_iter().chain(env.iter().map(|(name, value)| (name.clone(), self.fill(value)))).collect()
     }
 }
 
@@ -44,5 +47,15 @@ mod tests {
     fn fills_each_placeholder_once() {
         let placeholders = Placeholders::new(Path::new("/é/{version}"), Path::new("/s"), "1").unwrap();
         assert_eq!(placeholders.fill("{{dir}}:{shared}@{version} {home} {"), "{/é/{version}}:/s@1 {home} {");
+    }
+
+    #[test]
+    fn a_folder_with_an_accent_brings_a_locale_unless_the_file_has_one() {
+        let locale = |folder: &str, name: &str| {
+            let placeholders = Placeholders::new(Path::new(folder), Path::new("/s"), "1").unwrap();
+            placeholders.fill_env(&[(name.into(), "own".into())].into()).remove("LC_CTYPE")
+        };
+        assert_eq!([locale("/é", "A"), locale("/é", "LC_CTYPE")], [Some("C.UTF-8".into()), Some("own".into())]);
+        assert_eq!([locale("/e", "A"), locale("/é", "LANG")], [None, None]);
     }
 }

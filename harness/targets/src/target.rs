@@ -38,7 +38,7 @@ impl Target {
     pub fn resolve(wanted: &str, other_names: &[String]) -> Result<Target, Diagnostic> {
         let (name, version) = wanted.split_once('@').map_or((wanted, None), |(name, version)| (name, Some(version)));
         let Some(bundle) = Bundle::all().find(|bundle| bundle.name() == name) else {
-            if wanted.contains('/') || wanted.ends_with(".toml") {
+            if wanted.contains('/') || wanted.to_ascii_lowercase().ends_with(".toml") {
                 return Target::read(Path::new(wanted));
             }
             let known = Bundle::all().map(|bundle| bundle.name().to_owned()).chain(other_names.iter().cloned());
@@ -90,14 +90,15 @@ impl Target {
         }
     }
 
-    /// Points at the first suite or role in the file that the caller does not know.
-    pub fn check_names(&self, suites: &[&str], roles: &[&str]) -> Result<(), Diagnostic> {
+    /// Gives the file's suites and roles the caller's spelling, or points at the first that the caller does not know.
+    pub fn check_names(&mut self, suites: &[&str], roles: &[&str]) -> Result<(), Diagnostic> {
         for (key, what, names, known) in
-            [("suites", "suite", self.suites(), suites), ("roles", "role", self.roles(), roles)]
+            [("suites", "suite", &mut self.file.suites, suites), ("roles", "role", &mut self.file.roles, roles)]
         {
-            if let Some(index) = names.iter().position(|name| !known.contains(&name.as_str())) {
-                let message = source::unknown(what, &names[index], known);
-                return Err(self.source.mistake(&[key.into(), Key::Index(index)], &message));
+            for (index, name) in names.iter_mut().enumerate() {
+                let unknown =
+                    || self.source.mistake(&[key.into(), Key::Index(index)], &source::unknown(what, name, known));
+                *name = source::meant(name, known.iter().copied()).ok_or_else(unknown)?.into();
             }
         }
         Ok(())

@@ -140,7 +140,7 @@ fn mistakes_are_shown_with_line_and_column() {
 
 #[test]
 fn an_unknown_suite_is_shown_with_the_nearest() {
-    let target = Project::new(&format!("name = 'mine'\nsuites = ['a', 'ordely']\n{RUN}")).target().unwrap();
+    let mut target = Project::new(&format!("name = 'mine'\nsuites = ['a', 'ordely']\n{RUN}")).target().unwrap();
     let message = target.check_names(&["a", "orderly"], &["client"]).unwrap_err().0;
     assert!(message.contains("mine.toml:2:16") && message.contains("the nearest is `orderly`"), "{message}");
 }

@@ -13,6 +13,7 @@ use lockstride_rocketmq::client::ClientMutant;
 
 use self::broker_world::BrokerWorld;
 use self::consumer_world::ConsumerWorld;
+use crate::orderly_retry::check_load;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dlq-redirect");
 
@@ -40,7 +41,10 @@ impl Suite for DlqRedirect {
     }
 
     fn check(&self, case: &Case) -> Result<(), Mistake> {
-        if judges_a_client(case) { check::<ConsumerWorld>(case) } else { check::<BrokerWorld>(case) }
+        match judges_a_client(case) {
+            true => check::<ConsumerWorld>(case).and_then(|()| check_load(case)),
+            false => check::<BrokerWorld>(case),
+        }
     }
 
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {

@@ -1,5 +1,6 @@
 //! The `orderly-retry` suite: push consumers against a simulated cluster.
 
+mod load;
 mod op;
 mod real_world;
 mod world;
@@ -11,6 +12,7 @@ use lockstride_models::orderly_retry::RULES;
 use lockstride_models::{Ledger, Rule};
 use lockstride_rocketmq::client::ClientMutant;
 
+pub(crate) use self::load::check_load;
 pub(crate) use self::world::OrderlyWorld;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/orderly-retry");
@@ -35,7 +37,7 @@ impl Suite for OrderlyRetry {
     }
 
     fn check(&self, case: &Case) -> Result<(), Mistake> {
-        lockstride_engine::check::<OrderlyWorld>(case)
+        lockstride_engine::check::<OrderlyWorld>(case).and_then(|()| check_load(case))
     }
 
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {

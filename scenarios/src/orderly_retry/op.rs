@@ -92,6 +92,7 @@ pub enum Op {
     },
     /// A client that never consumes takes these locks, where they are free.
     HoldLock {
+        #[schemars(with = "Option<NodeName>")]
         broker: Option<Name>,
         queue: Option<i32>,
         #[serde(rename = "for")]
@@ -103,6 +104,7 @@ pub enum Op {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Position {
+    #[schemars(with = "Option<NodeName>")]
     pub broker: Option<Name>,
     pub queue: Option<i32>,
     pub offset: u32,

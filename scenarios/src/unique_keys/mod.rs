@@ -70,7 +70,9 @@ impl Suite for UniqueKeys {
     }
 
     fn foreign_target(&self, path: &Path) -> Option<Result<ForeignTarget, Diagnostic>> {
-        path.extension().filter(|ending| *ending == "json").map(|_| real::read_descriptor(path, self.name()))
+        path.extension()
+            .filter(|ending| ending.eq_ignore_ascii_case("json"))
+            .map(|_| real::read_descriptor(path, self.name()))
     }
 
     fn adapter_protocol(&self) -> Option<AdapterProtocol> {

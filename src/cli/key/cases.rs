@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use lockstride::Error;
+use lockstride::engine::source::AnyCase;
 use lockstride::models::Time;
 use lockstride::models::unique_keys::key::{Refusal, compact};
 use lockstride::models::unique_keys::{self, Job, Moment};
@@ -12,16 +13,16 @@ use serde_json::value::RawValue;
 
 use super::{Computed, path, read, show, show_json};
 
-const LARGEST_FILE: usize = 256 << 20;
+const LARGEST_FILE_MIB: u64 = 256;
 /// The fixture's word for a job that River refuses.
 const REJECTED: &str = "rejected";
 
 #[derive(Deserialize)]
 struct File<'a> {
     #[serde(borrow)]
-    cases: Vec<Case<'a>>,
+    cases: Vec<AnyCase<Case<'a>>>,
     #[serde(borrow)]
-    typed_only_cases: Option<Vec<Case<'a>>>,
+    typed_only_cases: Option<Vec<AnyCase<Case<'a>>>>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +38,7 @@ struct Case<'a> {
     queue: String,
     now: Moment,
     scheduled_at: Option<Moment>,
-    options: Options,
+    options: AnyCase<Options>,
     expected_sha256: Option<String>,
     expected_state_mask: Option<u8>,
     expected_error: Option<String>,
@@ -72,9 +73,8 @@ enum Outcome {
 }
 
 pub fn main(path: &Path, json: bool) -> Result<u8, Error> {
-    let text =
-        read(path, LARGEST_FILE, &format!("the file is too large: the size limit is {} MiB", LARGEST_FILE >> 20))?;
-    let file: File = serde_json::from_str(&text).map_err(|error| {
+    let text = read(path, LARGEST_FILE_MIB)?;
+    let AnyCase::<File>(file) = serde_json::from_str(&text).map_err(|error| {
         let what = if error.is_data() { "is not a file of cases" } else { "is not JSON" };
         Error::Input(format!("{} {what}: {error}", path.display()))
     })?;
@@ -100,7 +100,7 @@ pub fn main(path: &Path, json: bool) -> Result<u8, Error> {
     Ok(u8::from(counted(false) > 0))
 }
 
-fn entry(case: Case) -> Entry {
+fn entry(AnyCase(case): AnyCase<Case>) -> Entry {
     let outcome = match job_of(&case).map(|job| (job.unique(case.now), job)) {
         Ok((Ok(unique), job)) => Outcome::Computed(Computed::new(&job, unique.as_ref())),
         Ok((Err(Refusal::BadArgs(bad)), _)) => Outcome::Unreadable { error: bad.to_string() },
@@ -109,7 +109,7 @@ fn entry(case: Case) -> Entry {
     };
     let matches = (case.expected_sha256.is_some() || case.expected_error.is_some()).then(|| match &outcome {
         Outcome::Computed(computed) => {
-            computed.sha256 == case.expected_sha256
+            computed.sha256 == case.expected_sha256.as_deref().map(str::to_ascii_lowercase)
                 && case.expected_state_mask.is_none_or(|mask| computed.state_mask == Some(mask))
                 && case.expected_error.is_none()
         }
@@ -121,7 +121,7 @@ fn entry(case: Case) -> Entry {
 
 fn job_of(case: &Case) -> Result<Job, String> {
     let spelled = || case.selected_unique_paths.iter().flatten().map(|text| path(text)).collect();
-    let options = &case.options;
+    let options = &case.options.0;
     Ok(Job {
         kind: Some(case.kind.as_str().into()),
         // The file is indented, but Go hashed the compact form.

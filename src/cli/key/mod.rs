@@ -2,13 +2,13 @@
 
 mod cases;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use lockstride::Error;
+use lockstride::engine::source::{read_file, read_text};
 use lockstride::models::Time;
-use lockstride::models::unique_keys::key::{BadArgs, LARGEST_ARGS, Unique, as_go_encodes};
+use lockstride::models::unique_keys::key::{LARGEST_ARGS, Unique, as_go_encodes};
 use lockstride::models::unique_keys::{self, Job, Moment, State};
 use lockstride::reports::text::plain;
 use serde::Serialize;
@@ -115,7 +115,7 @@ pub fn main(args: Args) -> Result<u8, Error> {
 
 impl Flags {
     fn into_job(self) -> Result<Job, Error> {
-        let from_file = self.args_file.map(|path| read(&path, LARGEST_ARGS, &BadArgs::TooLarge.to_string()));
+        let from_file = self.args_file.map(|path| read(&path, LARGEST_ARGS as u64 >> 20));
         Ok(Job {
             kind: self.kind.map(Into::into),
             args: from_file.transpose()?.or(self.args).or(Some("{}".into())),
@@ -160,20 +160,9 @@ fn path(text: &str) -> Result<unique_keys::Path, String> {
     Ok(names)
 }
 
-/// Reads no further than the limit.
-fn read(path: &Path, most_bytes: usize, too_large: &str) -> Result<String, Error> {
-    let (mut bytes, name) = (vec![], path.display());
-    let mut take = |source: &mut dyn Read| source.take(most_bytes as u64 + 1).read_to_end(&mut bytes);
-    let read = match path == Path::new("-") {
-        true => take(&mut std::io::stdin()),
-        false => std::fs::File::open(path).and_then(|mut file| take(&mut file)),
-    };
-    if read.map_err(|error| Error::Input(format!("cannot read {name}: {error}")))? > most_bytes {
-        return Err(Error::Input(format!("{name}: {too_large}")));
-    }
-    let text =
-        String::from_utf8(bytes).map_err(|error| Error::Input(format!("{name} is not JSON in UTF-8: {error}")))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
+    let text = if path == Path::new("-") { read_text(std::io::stdin(), most_mib) } else { read_file(path, most_mib) };
+    text.map_err(|error| Error::Input(format!("cannot read {}: {error}", path.display())))
 }
 
 fn show_json(value: &impl Serialize) -> Result<(), Error> {

@@ -1,10 +1,12 @@
 //! The simulated cluster alone, for clients that someone else starts.
 
+use lockstride::engine::describe::Vocabulary;
 use lockstride::engine::{Case, Host, Mistake, Outcome, Setting, Subject, Suite, World};
 use lockstride::models::orderly_retry::{Checker, RULES};
 use lockstride::models::rocketmq::{Frame, Note};
 use lockstride::models::{Model, NodeName, Rule, Time};
 use lockstride_rocketmq::{Cluster, Input, RocketMq, Sim, cluster};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::log::{self, Logged};
@@ -30,9 +32,13 @@ impl Suite for Serve {
     fn run(&self, case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
         lockstride::engine::simulate::<Served>(case, subject, setting, host)
     }
+
+    fn vocabularies(&self) -> Vec<Vocabulary> {
+        vec![Vocabulary::of::<Served>()]
+    }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Topology {
     #[serde(default)]
@@ -40,7 +46,7 @@ pub struct Topology {
 }
 
 /// The clients bring the workload, so every step is a fault.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 enum Op {}
 
 struct Served(Cluster);

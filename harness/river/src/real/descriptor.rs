@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lockstride_engine::ForeignTarget;
-use lockstride_engine::source::{Diagnostic, Source};
+use lockstride_engine::source::{AnyCase, Diagnostic, Source};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -48,7 +48,8 @@ struct Descriptor {
 pub fn read_descriptor(path: &Path, suite: &str) -> Result<ForeignTarget, Diagnostic> {
     let source = Source::read(path)?;
     let wrong = |problem: String| Diagnostic(format!("{} is not a valid River descriptor: {problem}", source.name));
-    let descriptor: Descriptor = serde_json::from_str(&source.text).map_err(|error| wrong(error.to_string()))?;
+    let AnyCase::<Descriptor>(descriptor) =
+        serde_json::from_str(&source.text).map_err(|error| wrong(error.to_string()))?;
     let inherited =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let path = path.canonicalize().map_err(|error| wrong(error.to_string()))?;

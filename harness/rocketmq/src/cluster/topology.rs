@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use super::broker::check_topic_name;
 
 const MAX_QUEUES: usize = 1024;
+const MAX_TOPICS: usize = 64;
 const MAX_DELAY_LEVELS: usize = 64;
 const DELAY_SECONDS: [u64; 18] =
     [1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200];
@@ -113,6 +114,9 @@ fn within<'de, D: Deserializer<'de>, const MIN: usize, const MAX: usize>(deseria
 
 fn topic_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Name>, D::Error> {
     let topics = Vec::<Name>::deserialize(deserializer)?;
+    if topics.len() > MAX_TOPICS {
+        return Err(D::Error::custom(format!("give at most {MAX_TOPICS} topics, not {}", topics.len())));
+    }
     for topic in &topics {
         check_topic_name(topic).map_err(|refusal| D::Error::custom(format!("{topic:?}: {}", refusal.1)))?;
     }

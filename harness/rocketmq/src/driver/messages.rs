@@ -28,6 +28,7 @@ pub struct Publish {
     pub count: u32,
     pub topic: Name,
     /// Absent for all, like `queue`.
+    #[schemars(with = "Option<lockstride_models::NodeName>")]
     pub broker: Option<Name>,
     pub queue: Option<i32>,
     pub tag: Option<Name>,

@@ -22,6 +22,7 @@ const AT_ONCE: Time = Time::millis(5);
 pub struct Cue {
     pub consumer: Option<NodeName>,
     pub topic: Option<Name>,
+    #[schemars(with = "Option<NodeName>")]
     pub broker: Option<Name>,
     pub queue: Option<i32>,
     pub offset: Option<i64>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lockstride_models::rocketmq::Name;
 use lockstride_models::rocketmq::adapter::{Feature, Hello, Listener, Start, StartPolicy, Timer, Way};
-use lockstride_models::{NodeName, Time};
+use lockstride_models::{KeyedBy, NodeName, Time};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,6 +32,7 @@ pub struct Settings {
     pub auto_commit: Option<bool>,
     pub await_termination: Option<Time>,
     #[serde(default)]
+    #[schemars(with = "KeyedBy<Timer, Time>")]
     pub timers: BTreeMap<Timer, Time>,
 }
 

@@ -19,7 +19,7 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-fn three_nodes() -> Desk {
+pub fn three_nodes() -> Desk {
     let desk = Desk::new();
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/journal/nodes"), &desk.path(""));
     desk

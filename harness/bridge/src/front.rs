@@ -85,7 +85,7 @@ impl Switchboard {
         lock(&self.sockets.open).outboxes.get(&socket).and_then(|outbox| outbox.send(bytes).ok());
     }
 
-    /// Neither simulator can be made to reset a connection, so the client always reads the end of the stream.
+    /// Neither simulator can be told to reset a connection, so the client reads the end of the stream.
     pub fn close(&self, socket: SocketId) {
         lock(&self.sockets.open).outboxes.remove(&socket);
     }

@@ -44,7 +44,7 @@ struct Stdin {
 
 #[derive(Deserialize)]
 struct Line {
-    id: u64,
+    id: Option<u64>,
     method: Option<String>,
     #[serde(default)]
     params: Value,
@@ -52,11 +52,12 @@ struct Line {
     result: Value,
 }
 
-/// A request from the harness. One that is never answered ends the run as a hang.
+/// A request from the harness. One that is never answered ends the run as a hang, unless it is a notification, whose
+/// answer goes nowhere.
 #[must_use]
 pub struct Request {
     harness: Harness,
-    id: u64,
+    id: Option<u64>,
     method: String,
     params: Value,
 }
@@ -68,7 +69,7 @@ impl Harness {
         Harness(Arc::new(Shared { node, mailbox, requests: AsyncMutex::new(requests), stdin }))
     }
 
-    /// The next request. Dropping the future loses none.
+    /// The next request or notification. Dropping the future loses none.
     pub async fn request(&self) -> Result<Request, Error> {
         let Line { id, method, params, .. } = self.0.requests.lock().await.recv().await.ok_or(Error::Ended)?;
         Ok(Request { harness: self.clone(), id, method: method.unwrap_or_default(), params })
@@ -113,7 +114,7 @@ impl Harness {
         // The adapter may have stopped listening.
         if line.method.is_some() {
             stdin.requests.send(line).ok();
-        } else if let Some(call) = stdin.calls.remove(&line.id) {
+        } else if let Some(call) = line.id.and_then(|id| stdin.calls.remove(&id)) {
             call.send(line.result).ok();
         }
     }
@@ -135,11 +136,38 @@ impl Request {
     }
 
     pub fn answer(self, result: &impl Serialize) {
-        self.harness.print(json!({"jsonrpc": "2.0", "id": self.id, "result": result}));
+        self.reply("result", json!(result));
     }
 
     /// Says that it cannot be carried out.
     pub fn refuse(self, message: &str) {
-        self.harness.print(json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": REFUSED, "message": message}}));
+        self.reply("error", json!({"code": REFUSED, "message": message}));
+    }
+
+    fn reply(self, member: &str, value: Value) {
+        if let Some(id) = self.id {
+            self.harness.print(json!({"jsonrpc": "2.0", "id": id, member: value}));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+    use std::task::{Context, Poll, Waker};
+
+    use super::*;
+
+    #[test]
+    fn a_notification_arrives_and_its_answer_goes_nowhere() {
+        let mailbox = Mailbox::default();
+        let harness = Harness::new(NodeName::fixed("c1"), mailbox.clone());
+        harness.hear(br#"{"jsonrpc": "2.0", "method": "deliver", "params": 7}"#);
+        let Poll::Ready(Ok(request)) = pin!(harness.request()).poll(&mut Context::from_waker(Waker::noop())) else {
+            panic!("the notification was dropped");
+        };
+        assert_eq!((request.method(), request.params::<u8>().unwrap()), ("deliver", 7));
+        request.answer(&());
+        assert!(!mailbox.has_mail());
     }
 }

@@ -19,13 +19,17 @@ use lockstride_models::{Misconduct, Time};
 
 use crate::simulator::Turmoil;
 
+/// At its default of 64, turmoil panics if more connections arrive in one tick, and never delivers the end of a stream
+/// that follows as many unread writes.
+const TCP_CAPACITY: usize = 1 << 20;
+
 /// The client of these suites, in a new simulation for each case. `adapter` is called for each process that starts.
 pub fn host<F>(suites: &[&str], adapter: impl Fn(Harness) -> F + Clone + Send + Sync + 'static) -> OwnCode
 where
     F: Future<Output = Exit> + 'static,
 {
     join(suites, move |world| {
-        let mut sim = turmoil::Builder::new().rng_seed(world.seed()).epoch(world.epoch()).build();
+        let mut sim = world.builder().build();
         world.play(&mut sim, adapter.clone())
     })
 }
@@ -49,6 +53,13 @@ pub struct World<'a> {
 }
 
 impl World<'_> {
+    /// A builder with the case's seed and epoch, and with room for bursts of connections and writes.
+    pub fn builder(&self) -> turmoil::Builder {
+        let mut builder = turmoil::Builder::new();
+        builder.rng_seed(self.seed()).epoch(self.epoch()).tcp_capacity(TCP_CAPACITY);
+        builder
+    }
+
     /// For `turmoil::Builder::rng_seed`, without which a case does not replay.
     pub fn seed(&self) -> u64 {
         self.case.seed

@@ -18,7 +18,7 @@ fn judge(test: fn(World) -> lockstride::engine::Outcome) -> Run {
 fn the_client_reaches_the_users_hosts_and_their_simulation_goes_on_afterwards() {
     let run = judge(|world| {
         let visits = Rc::new(Cell::new(0));
-        let mut sim = turmoil::Builder::new().rng_seed(world.seed()).simulation_duration(Duration::MAX).build();
+        let mut sim = world.builder().simulation_duration(Duration::MAX).build();
         let counted = visits.clone();
         sim.host("registry", move || {
             let visits = counted.clone();
@@ -61,4 +61,19 @@ fn a_failure_of_the_users_own_client_is_no_pass() {
     let results = run.run().unwrap();
     assert_ne!(results.status(), lockstride::Status::Conforms);
     assert_eq!(results.targets[0].problems[0].message, "the simulation failed: the ledger is wrong");
+}
+
+/// The example of `docs/simulators.md`.
+#[test]
+fn a_host_of_the_users_outlives_the_case() {
+    let my_database = std::future::pending;
+    let my_adapter = |harness| adapter(harness, None);
+    let client = lockstride_turmoil::join(&["orderly-retry"], move |world| {
+        let mut sim = world.builder().build();
+        sim.host("db", my_database);
+        let outcome = world.play(&mut sim, my_adapter);
+        assert!(sim.is_host_running("db"));
+        outcome
+    });
+    Run::own("my-service", client).scenario("in-order").assert_conforms();
 }

@@ -1,5 +1,6 @@
 //! The turmoil host.
 
+mod bursts;
 #[path = "../../../bridge/demo/connection.rs"]
 mod connection;
 mod joining;

@@ -20,8 +20,9 @@ impl Registry {
         Registry { suites: lockstride_scenarios::suites().into_iter().map(Arc::from).collect() }
     }
 
-    /// Adds a suite of your own.
+    /// Adds a suite of your own, in place of any other of its name.
     pub fn with(mut self, suite: impl Suite + 'static) -> Registry {
+        self.suites.retain(|other| !other.name().eq_ignore_ascii_case(suite.name()));
         self.suites.push(Arc::new(suite));
         self
     }

@@ -1,7 +1,6 @@
 //! Turns a run that went wrong into what reports show, and the files that go with it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use lockstride_engine::{Case, Ending, Outcome};
 use lockstride_models::{EventId, Level, Line, Misconduct, Violation};
@@ -11,9 +10,8 @@ use lockstride_reports::{Digest, FORMAT, Finding, Problem, Replay, ShownEvent, c
 
 use super::Entrant;
 use super::entrant::HostKind;
-use crate::Run;
-use crate::run::Choice;
 use crate::saved_case::SavedCase;
+use crate::{Registry, Run};
 
 const EVENTS_BEFORE: EventId = 24;
 const EVENTS_AFTER: EventId = 4;
@@ -107,15 +105,26 @@ impl Witness<'_> {
         let peer = self.entrant.companion_in(self.case).map(|companion| &companion.target.spelling);
         let run = &peer.filter(|peer| !run.partners.contains(peer)).into_iter().fold(run.clone(), Run::against);
         let in_out = || Some(run.out.as_ref()?.join(case));
-        match run.replayed.clone().or_else(in_out).or_else(among_cases) {
-            Some(path) => replay_command(&path, run, target),
-            None if is_own(run) => {
-                format!("Run::own({target:?}, ..).scenario({:?}).seed({}).seeds(1)", self.case.scenario, self.case.seed)
+        match (run.replayed.clone().or_else(in_out).or_else(among_cases), self.library_call()) {
+            (Some(path), Some(call)) => format!("{call}.replay({path:?})"),
+            (Some(path), None) => command(&["replay", &path.to_string_lossy(), "--target", target], run),
+            (None, Some(call)) => {
+                format!("{call}.scenario({:?}).seed({}).seeds(1)", self.case.scenario, self.case.seed)
             }
-            None => {
+            (None, None) => {
                 let seed = self.case.seed.to_string();
                 command(&["run", target, "--scenario", &self.case.scenario, "--seed", &seed, "--seeds", "1"], run)
             }
+        }
+    }
+
+    /// How a replay begins, if it needs a target or a suite that lives in a test, beyond the command line's reach.
+    fn library_call(&self) -> Option<String> {
+        let target = &self.entrant.target;
+        let registry = if Registry::bundled().suite(&self.case.suite).is_ok() { "" } else { ".registry(..)" };
+        match target.own_code() {
+            Some(_) => Some(format!("Run::own({:?}, ..){registry}", target.spelling)),
+            None => (!registry.is_empty()).then(|| format!("Run::new({:?}){registry}", target.spelling)),
         }
     }
 
@@ -150,18 +159,6 @@ impl Witness<'_> {
         };
         shown.into_iter().filter_map(|id| history.line(id)).map(show).collect()
     }
-}
-
-fn replay_command(case: &Path, run: &Run, target: &str) -> String {
-    if is_own(run) {
-        return format!("Run::own({target:?}, ..).replay({case:?})");
-    }
-    command(&["replay", &case.to_string_lossy(), "--target", target], run)
-}
-
-/// The command line cannot reach code that lives in a test.
-fn is_own(run: &Run) -> bool {
-    matches!(&run.choice, Choice::Resolved(target) if target.own_code().is_some())
 }
 
 fn command(words: &[&str], run: &Run) -> String {

@@ -1,0 +1,4 @@
+//! The tutorial's tests.
+
+mod judged;
+mod ordinary;

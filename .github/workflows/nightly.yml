@@ -1,4 +1,5 @@
-# Fuzzes the reference and the bundled clients in four shards, each going on from its corpus of the night before.
+# Fuzzes the reference and the bundled clients in four shards, each going on from its corpus of the night before. The
+# jobs from `conformance` on are the checks that take too long for each commit.
 name: nightly
 
 on:
@@ -132,3 +133,32 @@ jobs:
             matrix
             docs/conformance.md
           overwrite: true
+
+  slow-check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 240
+    strategy:
+      fail-fast: false
+      matrix:
+        command:
+          - .ci/check-install --required
+          - cargo package --workspace --locked
+          - cargo test --locked --test cli -- --ignored the_slow_commands_work
+          - LOCKSTRIDE_REQUIRED=1 cargo test --locked --test cli -- --ignored a_hundred_kills
+          - cargo run --release -- run
+          - cargo run --release --example search_study -- find
+          - cargo deny --locked check advisories
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          fetch-depth: 0
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          . .ci/install
+          ${{ matrix.command }}

@@ -83,7 +83,7 @@ Examples:
 pub const JOURNAL_CHECK: &str = "\
 Examples:
   lockstride journal check node0 node1 node2
-  lockstride journal check node0 node1 node2 --since 36h --max-lag 30s";
+  lockstride journal check node0 node1 node2 --since trade:400 --max-lag 30s";
 
 pub const JOURNAL_DUMP: &str = "\
 Examples:

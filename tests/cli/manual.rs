@@ -1,5 +1,13 @@
 //! The pages of the manual that are made from the program, or that it must accept.
 
+mod code;
+mod commands;
+mod links;
+mod not_run;
+mod pages;
+mod snippets;
+mod terminal;
+
 use std::path::{Path, PathBuf};
 
 use lockstride::Registry;
@@ -39,21 +47,5 @@ fn the_protocol_pages_and_schemas_are_the_types() {
     }
     for file in ["scenario", "target"] {
         is_made_by(&format!("schemas/{file}.schema.json"), &format!("schema {file}"));
-    }
-}
-
-#[test]
-fn the_example_scenarios_run() {
-    for name in [
-        "scenarios.md",
-        "orderly-retry.md",
-        "dlq-redirect.md",
-        "unique-keys.md",
-        "journal-ordering.md",
-        "notifier-routing.md",
-    ] {
-        let desk = Desk::new();
-        desk.write("example.toml", page(name).split("```toml").nth(1).unwrap().split("```").next().unwrap());
-        desk.run("run reference --scenario example.toml --seeds 2").exits(0);
     }
 }

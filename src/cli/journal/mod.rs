@@ -8,7 +8,7 @@ use lockstride::Error;
 use super::examples::{JOURNAL_CHECK, JOURNAL_DUMP};
 
 const POINTS: &str = "\
-A POINT is an egressSeq (4096), the command that made a trade (trade:17), a time (2026-07-10T08:00:00Z, 2026-07-10 or
+A POINT is an egressSeq (4096), the command that made a trade (trade:17), a time (2026-07-10T08:00:00Z, 2026-07-10 or \
 ms:1783670400000; UTC unless it has an offset) or a time ago (36h).";
 
 #[derive(clap::Subcommand)]

@@ -145,6 +145,9 @@ jobs:
           - cargo package --workspace --locked
           - cargo test --locked --test cli -- --ignored the_slow_commands_work
           - LOCKSTRIDE_REQUIRED=1 cargo test --locked --test cli -- --ignored a_hundred_kills
+          - LOCKSTRIDE_REQUIRED=1 cargo test --locked --test cli warm -- --ignored
+          - cargo test --locked -p lockstride-scenarios --test suites -- --ignored
+          - cargo run --release -- fuzz variant:mixed --for 1h
           - cargo run --release -- run
           - cargo run --release --example search_study -- find
           - cargo deny --locked check advisories
@@ -162,3 +165,25 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           . .ci/install
           ${{ matrix.command }}
+
+  parsers:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache@v4
+        with:
+          path: .fuzz/corpus
+          key: parsers-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: parsers-
+      - run: cargo install --locked cargo-fuzz
+      - run: nightly/parsers.sh 600
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: parser-failures
+          path: .fuzz/artifacts
+          include-hidden-files: true
+          overwrite: true

@@ -4,7 +4,10 @@
 pub const NOT_RUN: &[(&str, &str)] = &[
     ("cargo test", "CI runs the tests itself; the rest are for the reader's package"),
     ("cargo nextest", "it is for the reader's package"),
-    ("cargo run", "Cargo is busy with this test. CI runs the simulators' examples, and the nightly workflow the rest"),
+    (
+        "cargo run",
+        "Cargo is busy with this test. CI runs the examples for turmoil, and the nightly workflow `run` and `find`",
+    ),
     ("cargo madsim-", "CI runs it, in .ci/madsim"),
     ("cargo install", ".ci/check-install runs it"),
     ("cargo bench", "a benchmark needs an idle machine"),

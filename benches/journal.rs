@@ -1,41 +1,29 @@
 //! Measures `lockstride journal check` on a recording that real Aeron makes, beside a Java loop that only decodes it
 //! and Aeron's own `ArchiveTool verify -a`: `cargo bench --bench journal`. With `-- 10` it goes on to ten times the size.
 
-use std::error::Error;
+#[path = "support/stopwatch.rs"]
+mod stopwatch;
+
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use lockstride::engine::Program;
 use lockstride_targets::Target;
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+
+use crate::stopwatch::{Cost, Fallible, measure};
 
 /// About 1 GB.
 const ENTRIES: u64 = 8_300_000;
 const ROUNDS: usize = 5;
-/// Makes this program time another one. The system gives a process one peak of memory for all its children.
-const STOPWATCH: &str = "--stopwatch";
-/// The unit in which the system gives that peak.
-const PEAK_UNIT: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
 
 type Words = Vec<OsString>;
 
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-struct Figures {
-    wall: f64,
-    cpu: f64,
-    megabytes: f64,
+fn main() -> Fallible {
+    stopwatch::serve().unwrap_or_else(compare)
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn compare() -> Fallible {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    if let [first, program, args @ ..] = &args[..]
-        && first == STOPWATCH
-    {
-        return stopwatch(Command::new(program).args(args));
-    }
     let factor: Option<u64> = args.first().map(|factor| factor.parse()).transpose()?;
     let tools = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal/tools/target.toml");
     let tools = &Target::resolve(tools, &[])?.build()?["main"];
@@ -46,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let contenders = [check(folder.path()), java(tools, "DecodeLoop", &[&archive], "")];
     let [ours, decode] = medians(["journal check", "Java, map and decode"], &contenders)?;
     let verify = java(tools, "io.aeron.archive.ArchiveTool", &[&archive], "verify -a");
-    let verify = show("ArchiveTool verify -a", measure(&verify)?);
+    let verify = show("ArchiveTool verify -a", measure(&verify, &[0])?);
     println!(
         "\njournal check takes {:.2} of the Java loop's wall time, and 1/{:.0} of ArchiveTool's\n",
         ours.wall / decode.wall,
@@ -66,10 +54,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn record(tools: &Program, entries: u64) -> Result<tempfile::TempDir, Box<dyn Error>> {
+fn record(tools: &Program, entries: u64) -> Fallible<tempfile::TempDir> {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let settings = format!("entries=0-{entries} term={0} segment={0}", 64 << 20);
-    measure(&java(tools, "Recorder", &[folder.path(), folder.path()], &settings))?;
+    measure(&java(tools, "Recorder", &[folder.path(), folder.path()], &settings), &[0])?;
     // Writing to disk would take a core from the contenders.
     rustix::fs::sync();
     Ok(folder)
@@ -88,11 +76,11 @@ fn java(tools: &Program, class: &str, paths: &[&Path], settings: &str) -> Words 
 }
 
 /// The commands take turns. A first round, which fills the page cache, is not counted.
-fn medians<const N: usize>(names: [&str; N], commands: &[Words; N]) -> Result<[Figures; N], Box<dyn Error>> {
+fn medians<const N: usize>(names: [&str; N], commands: &[Words; N]) -> Fallible<[Cost; N]> {
     let mut rounds = [(); N].map(|()| vec![]);
     for round in 0..=ROUNDS {
         for (command, kept) in commands.iter().zip(&mut rounds) {
-            kept.extend(Some(measure(command)?).filter(|_| round > 0));
+            kept.extend(Some(measure(command, &[0])?).filter(|_| round > 0));
         }
     }
     Ok(std::array::from_fn(|index| {
@@ -101,25 +89,7 @@ fn medians<const N: usize>(names: [&str; N], commands: &[Words; N]) -> Result<[F
     }))
 }
 
-fn show(name: &str, figures: Figures) -> Figures {
-    println!("{name:<36}{:>10.3}{:>10.3}{:>16.0}", figures.wall, figures.cpu, figures.megabytes);
-    figures
-}
-
-fn measure(command: &Words) -> Result<Figures, Box<dyn Error>> {
-    let output =
-        Command::new(std::env::current_exe()?).arg(STOPWATCH).args(command).stderr(Stdio::inherit()).output()?;
-    Ok(serde_json::from_slice(&output.stdout).map_err(|_| format!("{command:?} failed"))?)
-}
-
-fn stopwatch(command: &mut Command) -> Result<(), Box<dyn Error>> {
-    let began = Instant::now();
-    let output = command.output()?;
-    let (wall, usage) = (began.elapsed().as_secs_f64(), getrusage(UsageWho::RUSAGE_CHILDREN)?);
-    if !output.status.success() {
-        return Err(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into());
-    }
-    let cpu = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
-    println!("{}", serde_json::json!(Figures { wall, cpu, megabytes: usage.max_rss() as f64 * PEAK_UNIT / 1e6 }));
-    Ok(())
+fn show(name: &str, cost: Cost) -> Cost {
+    println!("{name:<36}{:>10.3}{:>10.3}{:>16.0}", cost.wall, cost.cpu, cost.megabytes);
+    cost
 }

@@ -1,4 +1,4 @@
-//! A client's RocketMQ connection, over the sockets of whichever simulator `crate::runtime` names.
+//! A client's RocketMQ connection, over the sockets of whichever simulator `super::runtime` names.
 
 use std::io;
 use std::net::{SocketAddr, SocketAddrV4};
@@ -9,7 +9,7 @@ use lockstride::models::rocketmq::{Frame, Name};
 use lockstride::rocketmq::wire::Codec;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::runtime::TcpStream;
+use super::runtime::TcpStream;
 
 pub struct Connection {
     stream: TcpStream,

@@ -10,8 +10,8 @@ use lockstride::rocketmq::client::{Client, ClientMutant};
 use lockstride::rocketmq::{PushConsumer, Report, Stimulus, Surroundings};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::connection::Connection;
-use crate::runtime::{Exit, Harness, Instant, sleep, spawn};
+use super::connection::Connection;
+use super::runtime::{Exit, Harness, Instant, sleep, spawn};
 
 enum Event {
     Start,

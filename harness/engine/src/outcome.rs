@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lockstride_models::{Entry, Event, EventId, Ledger, Line, Misconduct, Time};
+use lockstride_models::{Entry, Event, EventId, Ledger, Line, Misconduct, Model, Time};
 use serde_json::Value;
 
 use crate::host::{HostError, HostReport};
-use crate::{Gist, Protocol};
+use crate::{Case, Gist, Protocol};
 
 #[derive(Clone)]
 pub struct Outcome {
@@ -67,6 +67,10 @@ pub trait History: Send + Sync {
     /// The whole event, with its decoded frame.
     fn detail(&self, id: EventId) -> Value;
     fn gist(&self, id: EventId) -> Option<Gist<'_>>;
+    /// Has a new model judge these events of `case`, with no world running. It shows what checking alone costs.
+    fn judge_again(&self, _case: &Case) -> Result<Ledger, String> {
+        Err("the run has no history".into())
+    }
 }
 
 impl dyn History {
@@ -99,7 +103,11 @@ impl History for Nothing {
     }
 }
 
-pub(crate) struct Entries<P: Protocol>(pub Vec<Entry<P::Frame, P::Note>>);
+/// Makes the model for a case on virtual time.
+pub(crate) type NewModel<P> =
+    fn(&Case) -> Result<Box<dyn Model<<P as Protocol>::Frame, <P as Protocol>::Note>>, String>;
+
+pub(crate) struct Entries<P: Protocol>(pub Vec<Entry<P::Frame, P::Note>>, pub NewModel<P>);
 
 impl<P: Protocol> History for Entries<P> {
     fn line(&self, id: EventId) -> Option<Line> {
@@ -116,5 +124,11 @@ impl<P: Protocol> History for Entries<P> {
 
     fn gist(&self, id: EventId) -> Option<Gist<'_>> {
         self.0.get(id as usize).map(Gist::of::<P>)
+    }
+
+    fn judge_again(&self, case: &Case) -> Result<Ledger, String> {
+        let (mut model, mut ledger) = (self.1(case)?, Ledger::default());
+        self.0.iter().for_each(|entry| ledger.judge(&mut *model, entry, 0));
+        Ok(ledger)
     }
 }

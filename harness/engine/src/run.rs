@@ -1,11 +1,12 @@
 //! The loop of one run.
 
-use lockstride_models::{Entry, Event, Ledger};
+use lockstride_models::{Entry, Event, Ledger, Model};
 use serde::de::DeserializeOwned;
 
 use crate::plan::{Action, Plan};
 use crate::sim::Due;
-use crate::{Case, Ending, Host, Outcome, Protocol, Setting, Sim, Subject, World};
+use crate::world::{Frame, Note};
+use crate::{Case, Ending, Host, Outcome, Setting, Sim, Subject, World};
 
 /// Plays `case` on a new `W`, and judges it as it goes.
 pub fn simulate<W: World>(case: &Case, subject: &Subject, setting: &Setting, host: &mut dyn Host) -> Outcome {
@@ -32,16 +33,20 @@ pub fn simulate<W: World>(case: &Case, subject: &Subject, setting: &Setting, hos
         Ending::Target(misconduct, _) => sim.record(Event::Aborted(misconduct)),
         Ending::Unsupported(_) | Ending::Skipped(_) | Ending::Harness(_) | Ending::Interrupted => {}
     }
-    sim.into_outcome(ending)
+    sim.into_outcome(ending, new_model::<W>)
+}
+
+fn new_model<W: World>(case: &Case) -> Result<Box<dyn Model<Frame<W>, Note<W>>>, String> {
+    let plan = Plan::<W>::read(case).map_err(|mistake| format!("the case is not valid: {mistake}"))?;
+    Ok(W::model(&plan.topology, &Setting::default()))
 }
 
 /// Has `W`'s model judge a history of `case` that was made on virtual time: one [`Entry`] on each line, in JSON.
 pub fn judge<W: World>(case: &Case, history: &str) -> Result<Ledger, String>
 where
-    Entry<<W::Protocol as Protocol>::Frame, <W::Protocol as Protocol>::Note>: DeserializeOwned,
+    Entry<Frame<W>, Note<W>>: DeserializeOwned,
 {
-    let plan = Plan::<W>::read(case).map_err(|mistake| format!("the case is not valid: {mistake}"))?;
-    let (mut model, mut ledger) = (W::model(&plan.topology, &Setting::default()), Ledger::default());
+    let (mut model, mut ledger) = (new_model::<W>(case)?, Ledger::default());
     for (number, line) in history.lines().enumerate() {
         let entry = serde_json::from_str(line).map_err(|error| format!("event {number} is not valid: {error}"))?;
         ledger.judge(&mut *model, &entry, 0);

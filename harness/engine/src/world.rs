@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{Protocol, Setting, Sim, Subject, rpc};
 
-type Frame<W> = <<W as World>::Protocol as Protocol>::Frame;
-type Note<W> = <<W as World>::Protocol as Protocol>::Note;
+pub(crate) type Frame<W> = <<W as World>::Protocol as Protocol>::Frame;
+pub(crate) type Note<W> = <<W as World>::Protocol as Protocol>::Note;
 
 /// A suite's servers, its workload and, for `reference` and mutants, its target: a state machine with no I/O.
 pub trait World: Sized {

@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, VecDeque};
 use lockstride_models::{ConnId, Event, Misconduct, Model, NodeName, Time};
 
 use crate::host::Arrival;
+use crate::outcome::NewModel;
 use crate::queue::EventQueue;
 use crate::random::{self, Stream};
 use crate::{Case, Ending, Host, Input, Outcome, Protocol, Setting, Trigger, contain, interrupt};
@@ -236,10 +237,10 @@ impl<'h, P: Protocol> Sim<'h, P> {
         None
     }
 
-    pub(crate) fn into_outcome(self, ending: Ending) -> Outcome {
+    pub(crate) fn into_outcome(self, ending: Ending, new_model: NewModel<P>) -> Outcome {
         let (faults_fired, host) = (self.faults.fired(), self.host.finish());
         let ending = self.with_log_of_failed_start(ending, &host);
-        let (ledger, history, hash) = self.recorder.close();
+        let (ledger, history, hash) = self.recorder.close(new_model);
         Outcome { ending, ledger, history, hash, elapsed: self.now, faults_fired, host }
     }
 }

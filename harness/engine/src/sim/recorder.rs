@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lockstride_models::{Entry, Event, EventId, Ledger, Misconduct, Model, Note, StableHasher, Time};
 
 use super::{Sim, Task};
-use crate::outcome::Entries;
+use crate::outcome::{Entries, NewModel};
 use crate::{History, Protocol, Role, Trigger};
 
 /// Bounds the memory of a run.
@@ -37,8 +37,8 @@ impl<P: Protocol> Recorder<P> {
         self.watched.push((step, trigger));
     }
 
-    pub fn close(self) -> (Ledger, Arc<dyn History>, u64) {
-        (self.ledger, Arc::new(Entries::<P>(self.entries)), Hasher::finish(&self.hasher))
+    pub fn close(self, new_model: NewModel<P>) -> (Ledger, Arc<dyn History>, u64) {
+        (self.ledger, Arc::new(Entries::<P>(self.entries, new_model)), Hasher::finish(&self.hasher))
     }
 }
 

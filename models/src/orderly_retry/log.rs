@@ -34,10 +34,7 @@ pub fn same_record(one: &Arc<Message>, other: &Arc<Message>) -> bool {
 
 impl Logs {
     pub fn of(&mut self, queue: &Queue) -> &mut Log {
-        if !self.queues.contains_key(queue) {
-            self.queues.insert(queue.clone(), Log::default());
-        }
-        self.queues.get_mut(queue).expect("just inserted")
+        self.queues.entry(queue.clone()).or_default()
     }
 
     /// A message of the topic that `wanted` accepts and no client has settled.

@@ -47,32 +47,67 @@ pub mod sys_flag {
 }
 
 /// A message's properties, sorted by name. Copies share them until one is changed.
+///
+/// Every message has a handful, for which a list is smaller and faster than a map.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Properties(Arc<BTreeMap<SmolStr, SmolStr>>);
+#[serde(from = "BTreeMap<SmolStr, SmolStr>", into = "BTreeMap<SmolStr, SmolStr>")]
+pub struct Properties(Arc<Vec<(SmolStr, SmolStr)>>);
 
 impl Properties {
+    /// Up to here, looking at each name is faster than halving, since most differ in length.
+    const FEW: usize = 16;
+
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(SmolStr::as_str)
+        let place = match self.0.len() {
+            ..=Properties::FEW => self.0.iter().position(|(known, _)| known == name),
+            _ => self.place(name).ok(),
+        };
+        place.map(|place| self.0[place].1.as_str())
     }
 
     pub fn set(&mut self, name: impl Into<SmolStr>, value: impl Into<SmolStr>) {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        let name = name.into();
+        match (self.place(&name), Arc::make_mut(&mut self.0)) {
+            (Ok(place), pairs) => pairs[place].1 = value.into(),
+            (Err(place), pairs) => pairs.insert(place, (name, value.into())),
+        }
     }
 
     pub fn remove(&mut self, name: &str) {
-        if self.0.contains_key(name) {
-            Arc::make_mut(&mut self.0).remove(name);
+        if let Ok(place) = self.place(name) {
+            Arc::make_mut(&mut self.0).remove(place);
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
+
+    fn place(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(known, _)| known.as_str().cmp(name))
+    }
+}
+
+impl From<BTreeMap<SmolStr, SmolStr>> for Properties {
+    fn from(map: BTreeMap<SmolStr, SmolStr>) -> Properties {
+        Properties(Arc::new(map.into_iter().collect()))
+    }
+}
+
+impl From<Properties> for BTreeMap<SmolStr, SmolStr> {
+    fn from(properties: Properties) -> Self {
+        properties.0.iter().cloned().collect()
+    }
 }
 
 impl<N: Into<SmolStr>, V: Into<SmolStr>> FromIterator<(N, V)> for Properties {
+    /// The last value of a name counts.
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Properties {
-        Properties(Arc::new(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()))
+        let mut pairs: Vec<_> = pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        pairs.reverse();
+        pairs.sort_by(|(one, _): &(SmolStr, SmolStr), (other, _)| one.cmp(other));
+        pairs.dedup_by(|(one, _), (other, _)| one == other);
+        Properties(Arc::new(pairs))
     }
 }
 

@@ -15,10 +15,22 @@ pub const MAX_REPLICAS: usize = 4;
 const NAME_SERVER_PORT: u16 = 9876;
 const FIRST_BROKER_PORT: u16 = 10911;
 
+/// Each process of each of [`BROKER_NAMES`].
+const BROKER_NODES: [[NodeName; MAX_REPLICAS]; BROKER_NAMES.len()] = {
+    const fn named([first, second, third, fourth]: [&str; MAX_REPLICAS]) -> [NodeName; MAX_REPLICAS] {
+        [NodeName::fixed(first), NodeName::fixed(second), NodeName::fixed(third), NodeName::fixed(fourth)]
+    }
+    [
+        named(["a0", "a1", "a2", "a3"]),
+        named(["b0", "b1", "b2", "b3"]),
+        named(["d0", "d1", "d2", "d3"]),
+        named(["e0", "e1", "e2", "e3"]),
+    ]
+};
+
 /// Process number `replica` of the broker at this place in [`BROKER_NAMES`].
 pub fn broker_node(broker: usize, replica: usize) -> Option<NodeName> {
-    let name = BROKER_NAMES.get(broker).filter(|_| replica < MAX_REPLICAS)?;
-    smol_str::format_smolstr!("{name}{replica}").parse().ok()
+    BROKER_NODES.get(broker)?.get(replica).copied()
 }
 
 /// The address by which routes and stored messages name a server. `None` for any other node.
@@ -26,10 +38,8 @@ pub fn address_of(node: NodeName) -> Option<SocketAddrV4> {
     let port = if node == NAME_SERVER {
         NAME_SERVER_PORT
     } else {
-        let (name, number) = node.as_str().split_at_checked(1)?;
-        let broker = BROKER_NAMES.iter().position(|known| *known == name)?;
-        let replica = number.parse::<u16>().ok().filter(|replica| usize::from(*replica) < MAX_REPLICAS)?;
-        FIRST_BROKER_PORT + 100 * broker as u16 + 10 * replica
+        let place = BROKER_NODES.as_flattened().iter().position(|known| *known == node)?;
+        FIRST_BROKER_PORT + (100 * (place / MAX_REPLICAS) + 10 * (place % MAX_REPLICAS)) as u16
     };
     Some(SocketAddrV4::new(Ipv4Addr::LOCALHOST, port))
 }
@@ -53,6 +63,8 @@ mod tests {
         for node in brokers.chain([NAME_SERVER]) {
             assert_eq!(node_at(address_of(node).unwrap()), Some(node));
         }
+        assert_eq!(BROKER_NODES.map(|nodes| nodes[0].family().to_owned()), BROKER_NAMES);
+        assert_eq!(address_of(NodeName::fixed("b1")), "127.0.0.1:11021".parse().ok());
         assert_eq!(address_of(NodeName::fixed("c1")), None);
         assert_eq!(node_at("127.0.0.1:10912".parse().unwrap()), None);
     }

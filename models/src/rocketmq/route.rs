@@ -1,5 +1,6 @@
 //! Topics, queues, groups, and where the name server says they are.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
 
@@ -29,11 +30,31 @@ pub fn dlq_topic(group: &str) -> Name {
 /// One queue of a topic, shown as `topic/broker/id`.
 ///
 /// Where the wire gives only a topic and an id, `broker` is the name of the broker at the server end of the link.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Queue {
     pub topic: Name,
     pub broker: Name,
     pub id: i32,
+}
+
+impl Ord for Queue {
+    /// By topic, broker and id. Most comparisons are of equal names, which `==` tells far sooner than `cmp`.
+    #[inline]
+    fn cmp(&self, other: &Queue) -> Ordering {
+        if self.topic != other.topic {
+            self.topic.cmp(&other.topic)
+        } else if self.broker != other.broker {
+            self.broker.cmp(&other.broker)
+        } else {
+            self.id.cmp(&other.id)
+        }
+    }
+}
+
+impl PartialOrd for Queue {
+    fn partial_cmp(&self, other: &Queue) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Queue {

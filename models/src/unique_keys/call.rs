@@ -17,7 +17,7 @@ pub enum Call {
     Keys(Arc<[Probe]>),
     /// Answered by [`Reply::Inserted`].
     Insert {
-        tickets: Vec<Ticket>,
+        tickets: Arc<[Ticket]>,
         /// False for the library's call that takes a single job.
         batch: bool,
         in_transaction: bool,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -62,8 +63,8 @@ pub struct Row {
     /// The metadata's `unique_key_conflict`.
     pub conflict: Option<SmolStr>,
     /// The remaining columns, each in a text that is equal for equal values. A reply may leave out those that it
-    /// cannot give exactly.
-    pub others: BTreeMap<SmolStr, String>,
+    /// cannot give exactly. Copies of a row share them.
+    pub others: Arc<BTreeMap<SmolStr, String>>,
 }
 
 impl fmt::Display for Row {

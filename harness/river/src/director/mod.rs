@@ -8,6 +8,7 @@ mod ops;
 mod watch;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use lockstride_engine::random::Stream;
 use lockstride_engine::{Input, Protocol, Setting, Sim, Subject, World};
@@ -261,7 +262,7 @@ impl<S: Stage> Director<S> {
         let call = match next {
             Move::Call(call) => Some(call),
             Move::Insert { jobs, batch } => {
-                let tickets: Vec<_> =
+                let tickets: Arc<[_]> =
                     (self.last_token + 1..).zip(jobs).map(|(token, job)| Ticket { token, job }).collect();
                 self.last_token += tickets.len() as Token;
                 Some(Call::Insert { tickets, batch, in_transaction: self.client(name).in_transaction })

@@ -1,5 +1,7 @@
 //! Looks at the table, and hears its notifications.
 
+use std::sync::Arc;
+
 use lockstride_models::unique_keys::{Moment, NOTIFY_CHANNEL, Row, Sight};
 use lockstride_models::{NodeName, Time};
 use lockstride_servers::{QueryId, Rows, Servers, SqlError};
@@ -146,7 +148,8 @@ fn table(rows: Rows) -> Result<(Moment, Vec<Row>), String> {
     let rows = rows.map(|mut columns| {
         let job = serde_json::from_str::<JobObject>(&columns.next().unwrap_or_default());
         let mut row = job.map_err(|error| error.to_string())?.into_row()?;
-        row.others.extend(columns.next().map(|text| ("attempted_at, attempted_by, errors".into(), text)));
+        Arc::make_mut(&mut row.others)
+            .extend(columns.next().map(|text| ("attempted_at, attempted_by, errors".into(), text)));
         Ok(row)
     });
     Ok((clock, rows.collect::<Result<_, String>>()?))

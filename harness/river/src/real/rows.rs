@@ -1,5 +1,7 @@
 //! Rows, keys and errors as the model reads them.
 
+use std::sync::Arc;
+
 use lockstride_engine::rpc;
 use lockstride_models::unique_keys::{
     Failure, FailureKind, Inserted, Key, KeyAnswer, Mask, Moment, Row, TOKEN_MEMBER, Token,
@@ -48,7 +50,7 @@ impl JobObject {
             key: key(self.unique_key)?,
             mask: self.unique_states.map(Mask::from_iter),
             conflict: self.metadata.get("unique_key_conflict").and_then(Value::as_str).map(Into::into),
-            others: others.into_iter().filter_map(|(column, text)| Some((column.into(), text?))).collect(),
+            others: Arc::new(others.into_iter().filter_map(|(column, text)| Some((column.into(), text?))).collect()),
         })
     }
 

@@ -1,5 +1,7 @@
 //! The rows that the reference producer makes of jobs, and the results that it makes of rows.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use lockstride_models::unique_keys::key::{DEFAULT_MASK, as_go_encodes};
 use lockstride_models::unique_keys::*;
@@ -39,9 +41,11 @@ pub fn row(
         },
         mask: mask.map(|mask| if mutant == Some(StoresDefaultMask) { DEFAULT_MASK } else { mask }),
         conflict: None,
-        others: [("args", args), ("max_attempts", max_attempts), ("tags", job.tags.join(","))]
-            .map(|(name, text)| (name.into(), text))
-            .into(),
+        others: Arc::new(
+            [("args", args), ("max_attempts", max_attempts), ("tags", job.tags.join(","))]
+                .map(|(name, text)| (name.into(), text))
+                .into(),
+        ),
     })
 }
 

@@ -1,6 +1,7 @@
 //! `river_job` with its unique index, under READ COMMITTED.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use lockstride_models::unique_keys::{Change, Key, Moment, Row, State};
 use serde::Serialize;
@@ -78,7 +79,7 @@ impl<T: Copy> Execution<'_, T> {
             Statement::Change(id, Change::State(state)) => self.update(*id, |row, _| row.state = *state)?,
             Statement::Change(id, Change::Edit) => self.update(*id, |row, _| {
                 (row.priority, row.queue) = (row.priority % 4 + 1, "edited".into());
-                row.others.values_mut().for_each(|text| text.push('+'));
+                Arc::make_mut(&mut row.others).values_mut().for_each(|text| text.push('+'));
             })?,
             Statement::Change(id, Change::Delete) => self.delete(*id)?,
             Statement::TryLock(id) => self.await_lock(*id).map_err(|_| Halt::Error(LOCK_NOT_AVAILABLE))?,

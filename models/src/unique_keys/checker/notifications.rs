@@ -44,7 +44,7 @@ impl Checker {
         let (began, ended) = (attempt.began.at, attempt.ended.at);
         let created: BTreeSet<_> = self.work.units[unit].created.iter().filter_map(|row| row.token).collect();
         let mut queues = BTreeMap::<SmolStr, bool>::new();
-        for Ticket { token, job } in tickets {
+        for Ticket { token, job } in tickets.iter() {
             // Every queue is listed: a client that notifies for a scheduled job would hold back the next.
             *queues.entry(job.queue().into()).or_default() |= is_available(job) && created.contains(token);
         }

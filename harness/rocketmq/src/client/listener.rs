@@ -102,7 +102,7 @@ impl Client {
             flag: stored.flag,
             tags: text(property::TAGS),
             keys: text(property::KEYS),
-            properties: stored.properties.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            properties: stored.properties.clone().into(),
         }
     }
 }

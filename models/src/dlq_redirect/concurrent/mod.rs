@@ -79,11 +79,11 @@ struct Now<'a> {
     ledger: &'a mut Ledger,
 }
 
-/// A queue and an offset in it.
-type Place = (Queue, i64);
+/// An offset and its queue. Numbers compare faster than names, so they come first.
+type Place = (i64, Queue);
 
 fn place(message: &Message) -> Place {
-    (message.queue.clone(), message.queue_offset)
+    (message.queue_offset, message.queue.clone())
 }
 
 /// What all copies of a message have in common.

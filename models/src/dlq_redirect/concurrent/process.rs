@@ -21,8 +21,8 @@ pub struct Process {
     /// It has a limit of its own for messages with a sharding key.
     keeps_own_limit: bool,
     pulled: BTreeMap<Place, Arc<Message>>,
-    /// By broker name and physical offset.
-    in_log: BTreeMap<(Name, i64), Arc<Message>>,
+    /// By physical offset and broker name.
+    in_log: BTreeMap<(i64, Name), Arc<Message>>,
     calls: BTreeMap<CallId, Vec<Option<Arc<Message>>>>,
     /// The copies that failed here and are not settled, by identity.
     failed: BTreeMap<Name, BTreeMap<Place, Arc<Message>>>,
@@ -59,7 +59,7 @@ impl Process {
         group.inaction.called();
         let find = |delivery: &Delivery| {
             let queue = Queue::new(delivery.queue_topic.clone(), delivery.broker.clone(), delivery.queue_id);
-            self.pulled.get(&(queue, delivery.offset)).cloned()
+            self.pulled.get(&(delivery.offset, queue)).cloned()
         };
         let messages: Vec<_> = deliveries.iter().map(find).collect();
         for (delivery, message) in deliveries.iter().zip(&messages) {
@@ -120,7 +120,7 @@ impl Process {
             }
             Request::QueryOffset { queue, .. } => Asked::Position(queue.clone()),
             Request::SendBack(back) if back.group == self.settings.group => {
-                let Some(message) = self.in_log.get(&(hop.to.family().into(), back.physical_offset)) else {
+                let Some(message) = self.in_log.get(&(back.physical_offset, hop.to.family().into())) else {
                     return self.manner.sent_back_astray(now, back, hop.to);
                 };
                 if !self.failed.get(&identity(message)).is_some_and(|copies| copies.contains_key(&place(message))) {
@@ -181,7 +181,7 @@ impl Process {
                         group.inaction.got_message(now);
                     }
                     self.manner.forget(message);
-                    self.in_log.insert((message.queue.broker.clone(), message.physical_offset), message.clone());
+                    self.in_log.insert((message.physical_offset, message.queue.broker.clone()), message.clone());
                     self.pulled.insert(place(message), message.clone());
                 }
             }

@@ -19,6 +19,8 @@ pub struct Replayed {
     pub saved_for: Option<(String, String)>,
     /// Whether the history is the one that was saved; nothing for another target or version, or in real time.
     pub same_history: Option<bool>,
+    /// What the case was saved on, such as `full sandbox`, if this run had another host.
+    pub other_host: Option<String>,
 }
 
 impl Run {
@@ -49,8 +51,10 @@ impl Run {
         let comparable = results.targets.last().is_some_and(|target| {
             (&target.name, &target.version, &target.host) == (&saved.target, &saved.version, &saved.host)
         });
+        let other_host = results.targets.last().filter(|target| target.host != saved.host).map(|_| saved.host.clone());
         Ok(Replayed {
             results,
+            other_host,
             timeline: outcome.iter().flat_map(|outcome| outcome.history.lines()).collect(),
             same_history: outcome.filter(|_| comparable && !run.real_time).map(|outcome| outcome.hash == saved.hash.0),
             saved_for: saved.rule.zip(saved.shape),

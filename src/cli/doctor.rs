@@ -42,14 +42,18 @@ fn show_sandbox() -> Result<(), Error> {
             LACKING,
             "real programs run on virtual time, but with this machine's ports and process ids",
             Some(
-                "The full level needs Linux 5.19 and user namespaces. Containers usually forbid those; Ubuntu allows \
-                 them if kernel.apparmor_restrict_unprivileged_userns is 0.",
+                "The full level needs Linux 5.19, user namespaces with their own /proc, and pidfd_getfd. A container's \
+                 seccomp profile usually forbids those; Ubuntu allows them if \
+                 kernel.apparmor_restrict_unprivileged_userns is 0.",
             ),
         ),
         Level::None => (
             LACKING,
             "real programs run in real time, so long scenarios are left out and no run replays exactly",
-            Some("Virtual time needs Linux on x86_64 with ptrace allowed, and no debugger attached."),
+            Some(
+                "Virtual time needs Linux on x86_64 that allows ptrace, seccomp and sched_setaffinity, with \
+                 kernel.yama.ptrace_scope at most 1 and no debugger attached.",
+            ),
         ),
     };
     show(format_args!("Sandbox: {style}{}{style:#}; {meaning}\n", probe.level));

@@ -19,11 +19,12 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<u8, Error> {
     let probe = lockstride_hosts::level().map_err(|message| Error::Input(message.into()))?;
-    let why = probe.reasons.join("; ");
-    match probe.level {
-        Level::None => return Err(Error::Harness(format!("virtual time needs the sandbox: {why}"))),
-        Level::Reduced => tell(format_args!("note: the sandbox is reduced, so process ids and ports vary: {why}\n")),
-        Level::Full => {}
+    if probe.level == Level::None {
+        let why = probe.reasons.join("; ");
+        return Err(Error::Harness(format!("virtual time needs the sandbox: {why}; see `lockstride doctor`")));
+    }
+    if let Some(shortfall) = probe.shortfall() {
+        tell(format_args!("note: {shortfall}\n"));
     }
     run(probe.level, args)
 }

@@ -35,7 +35,7 @@ pub fn main(args: Args) -> Result<u8, Error> {
     stop_gently_on_signals()?;
     let run = args.target.map_or_else(Run::available, Run::new).real_time(args.real_time).strict(args.strict);
     let run = args.against.into_iter().fold(run, Run::against).observer(Progress::without_reports());
-    let Replayed { results, timeline, saved_for, same_history } = &run.replay(&args.case)?;
+    let Replayed { results, timeline, saved_for, same_history, other_host } = &run.replay(&args.case)?;
     let findings = || results.targets.iter().flat_map(|target| target.breaches().map(move |finding| (target, finding)));
     for line in timeline {
         let broken = findings().filter(|(_, finding)| finding.broken_at == line.id);
@@ -61,6 +61,12 @@ pub fn main(args: Args) -> Result<u8, Error> {
             show("The history is not the one that was saved; exact replay needs the same machine and build.\n")
         }
         None => {}
+    }
+    if let Some(host) = other_host {
+        show(format_args!(
+            "The case was saved on another host ({}), so this run may have gone otherwise.\n",
+            plain(host)
+        ));
     }
     show(Conclusion(results));
     Ok(results.status().exit_code())

@@ -119,15 +119,14 @@ fn heading(target: &Target) -> TargetResult {
 
 fn best_host(run: &Run) -> Result<HostKind, Error> {
     let probe = lockstride_hosts::level().map_err(|message| Error::Input(message.into()))?;
-    let why = probe.reasons.join("; ");
-    tracing::info!(level = %probe.level, why, "sandbox");
-    match probe.level {
-        Level::Full => {}
-        Level::Reduced => run.observer.notice(&format!("the sandbox is reduced, with no namespaces: {why}")),
-        Level::None => {
-            run.observer.notice(&format!("no sandbox ({why}): running in real time, with no claim of replay"));
+    tracing::info!(level = %probe.level, why = probe.reasons.join("; "), "sandbox");
+    match probe.shortfall() {
+        Some(shortfall) if probe.level == Level::None => {
+            run.observer.notice(&format!("{shortfall}: running in real time, with no claim of replay"));
             return Ok(HostKind::RealTime);
         }
+        Some(shortfall) => run.observer.notice(&shortfall),
+        None => {}
     }
     Ok(HostKind::Sandbox(probe.level))
 }

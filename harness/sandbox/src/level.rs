@@ -33,8 +33,20 @@ impl fmt::Display for Level {
 pub struct Probe {
     /// The highest level that works.
     pub level: Level,
-    /// Why no higher one does. Empty at [`Level::Full`].
+    /// Why no higher one does, and what else keeps runs from repeating. Empty if nothing does.
     pub reasons: Vec<String>,
+}
+
+impl Probe {
+    /// What a user of this machine has to do without, and why.
+    pub fn shortfall(&self) -> Option<String> {
+        let why = self.reasons.join("; ");
+        match self.level {
+            Level::Full => Some(why).filter(|why| !why.is_empty()),
+            Level::Reduced => Some(format!("the sandbox is reduced, so process ids and ports vary: {why}")),
+            Level::None => Some(format!("no sandbox ({why})")),
+        }
+    }
 }
 
 /// Tries each level in a child process, from the highest that [`LEVEL_VARIABLE`] allows. Any thread may call it.
@@ -54,7 +66,10 @@ pub fn probe() -> Result<Probe, String> {
     }
     for level in [Level::Full, Level::Reduced].into_iter().filter(|&level| level <= cap) {
         match try_level(level) {
-            Ok(()) => return Ok(Probe { level, reasons }),
+            Ok(()) => {
+                reasons.extend(try_fixed_addresses().err());
+                return Ok(Probe { level, reasons });
+            }
             Err(reason) if reasons.contains(&reason) => {}
             Err(reason) => reasons.push(reason),
         }
@@ -63,11 +78,16 @@ pub fn probe() -> Result<Probe, String> {
 }
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-use crate::linux::try_level;
+use crate::linux::{try_fixed_addresses, try_level};
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 fn try_level(_: Level) -> Result<(), String> {
     Err("the sandbox needs Linux on x86_64".into())
+}
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+fn try_fixed_addresses() -> Result<(), String> {
+    Ok(())
 }
 
 /// The times that real time got into a run. A run that counts any may not replay; zero does not prove that it will.

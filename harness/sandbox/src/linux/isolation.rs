@@ -6,6 +6,7 @@ use super::{loopback, sys};
 use crate::{Level, ORDINARY_ID};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity, unshare};
+use nix::sys::personality::{self, Persona};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getgid, getpid, getppid, getuid, sethostname};
@@ -146,6 +147,13 @@ fn enter_namespaces(seen_as: fn(u32) -> u32) -> Result<(), Error> {
     mount(Some("proc"), "/proc", Some("proc"), flags, None::<&str>).doing("mount /proc in a user namespace")?;
     sethostname("localhost").doing("set the host name in a user namespace")?;
     loopback::bring_up().doing("set up loopback in a network namespace")
+}
+
+/// Turns address randomisation off for this thread's children, and back on.
+pub(crate) fn try_fixed_addresses() -> Result<(), String> {
+    personality::set(Persona::ADDR_NO_RANDOMIZE).and_then(personality::set).map(drop).map_err(|errno| {
+        format!("cannot turn off address randomisation, so some programs may not repeat: {}", io::Error::from(errno))
+    })
 }
 
 /// Takes a program up to its first instruction at this level, in a child process.

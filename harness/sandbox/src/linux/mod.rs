@@ -29,8 +29,8 @@ mod wait;
 
 pub use api::{Config, Error, GuestId, Outcome, Program, START_UNIX_SECONDS, Watch};
 pub use exec::exec;
-pub(crate) use isolation::try_level;
 pub use isolation::{Child, Sandbox, enter, enter_as_ordinary_user, fork};
+pub(crate) use isolation::{try_fixed_addresses, try_level};
 pub use nix::sys::signal::Signal;
 pub use snapshot::{LENT_FOLDER, Snapshot};
 pub use supervisor::Supervisor;

@@ -23,6 +23,7 @@ pub const TESTS: &[Test] = &[
     ("a_user_without_privileges", "python3", a_user_without_privileges),
     ("no_guest_outlives_a_killed_supervisor", "sh", no_guest_outlives_a_killed_supervisor),
     ("the_variable_caps_the_level", "sh", the_variable_caps_the_level),
+    ("refused_calls_lower_the_level", "python3", refused_calls_lower_the_level),
 ];
 
 /// The functions of `calls.py`.
@@ -166,4 +167,28 @@ fn the_variable_caps_the_level(level: Level) {
     assert!(probe(&level.to_string()).contains(&format!("level: {level:?}")));
     assert!(probe("none").contains(r#"level: None, reasons: ["LOCKSTRIDE_SANDBOX is set to none"]"#));
     assert!(probe("most").contains("must be full, reduced or none"));
+}
+
+/// As in a container, whose seccomp profile refuses some calls.
+fn refused_calls_lower_the_level(level: Level) {
+    let refusing = |numbers: &[i64], args: &[&str]| {
+        let numbers: Vec<_> = numbers.iter().map(i64::to_string).collect();
+        let mut command = Command::new("python3");
+        command.args([&guest_source("refuse.py"), &numbers.join(","), &this_executable()]).args(args);
+        output_of(command.env(LEVEL_VARIABLE, level.to_string()).stdin(Stdio::null()))
+    };
+    let refusals = [
+        (libc::SYS_unshare, Level::Reduced, "cannot create user namespaces"),
+        (libc::SYS_pidfd_getfd, Level::Reduced, "cannot copy a descriptor"),
+        (libc::SYS_personality, level, "cannot turn off address randomisation"),
+        (libc::SYS_ptrace, Level::None, "cannot trace a process"),
+    ];
+    for (number, reached, reason) in refusals {
+        let probe = refusing(&[number], &["--probe"]);
+        assert!(probe.contains(&format!("level: {reached:?}")), "{probe}");
+        let is_needed = level == Level::Full || matches!(number, libc::SYS_personality | libc::SYS_ptrace);
+        assert_eq!(probe.contains(reason), is_needed, "{probe}");
+    }
+    let container = [libc::SYS_unshare, libc::SYS_pidfd_getfd, libc::SYS_personality];
+    assert_eq!(refusing(&container, &["--exec", "1", "sh", "-c", "sleep 3600; date +%s"]), "1893459600\n");
 }

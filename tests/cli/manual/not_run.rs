@@ -17,6 +17,7 @@ pub const NOT_RUN: &[(&str, &str)] = &[
     ("rocketmq-dotnet", "its packages do not resolve in CI"),
     ("river-ruby", "its packages do not resolve in CI"),
     ("lockstride serve", "it goes on until it is stopped; tests/serve starts it on a free port"),
+    ("fixtures/released/make.sh", "it is a step of a release, and writes into the repository"),
     ("slurm.sh", "it needs a Slurm cluster"),
     ("/backup/", "it needs the reader's nodes, and their backups of last night"),
     ("my-nodes.toml", "it needs the reader's nodes; tests/journal_ordering has such a file"),

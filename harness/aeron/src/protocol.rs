@@ -3,8 +3,8 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
-use bytes::{Bytes, BytesMut};
-use lockstride_engine::{AddressMap, Codec, Label, Protocol, Role};
+use bytes::Bytes;
+use lockstride_engine::{Label, NoCodec, Protocol, Role};
 use lockstride_models::journal_ordering::history::{NODES, Note};
 use lockstride_models::{NodeName, Time};
 use serde::Serialize;
@@ -79,7 +79,7 @@ impl Protocol for Journaling {
     type Frame = Frame;
     type Note = Note;
     type Timer = Timer;
-    type Codec = Journaling;
+    type Codec = NoCodec;
 
     const REQUESTS: &[&str] = &["canvass", "append", "list", "replay"];
     const NOTES: &[&str] = Note::KINDS;
@@ -97,20 +97,6 @@ impl Protocol for Journaling {
 
     fn error_answer(_: &Frame, _: i32) -> Option<Frame> {
         None
-    }
-}
-
-impl Codec<Frame> for Journaling {
-    fn new(_: SocketAddrV4) -> Journaling {
-        Journaling
-    }
-
-    fn decode(&mut self, _: &mut BytesMut, _: &AddressMap) -> Result<Option<(Frame, Bytes)>, String> {
-        Err("this port is for simulated nodes".into())
-    }
-
-    fn encode(&mut self, _: &Frame, _: Option<&Bytes>, _: &AddressMap) -> Bytes {
-        Bytes::new()
     }
 }
 

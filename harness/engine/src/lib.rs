@@ -31,7 +31,7 @@ pub use host::{EventQueueHost, Host, Launch, Program};
 pub use outcome::{Ending, History, Outcome};
 pub use own_code::{OwnCode, contain};
 pub use plan::{Mistake, check};
-pub use protocol::{AddressMap, Codec, Label, Protocol, Role};
+pub use protocol::{AddressMap, Codec, Label, NoCodec, Protocol, Role};
 pub use run::{judge, simulate};
 pub use sim::Sim;
 pub use suite::{ForeignTarget, Mutant, Peer, Programs, Setting, Subject, Suite};

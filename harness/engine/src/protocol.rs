@@ -86,3 +86,20 @@ impl AddressMap {
         self.0.iter().find(|pair| pair.1 == real).map_or(real, |pair| pair.0)
     }
 }
+
+/// The codec of a protocol that only simulated nodes speak.
+pub struct NoCodec;
+
+impl<F> Codec<F> for NoCodec {
+    fn new(_: SocketAddrV4) -> NoCodec {
+        NoCodec
+    }
+
+    fn decode(&mut self, _: &mut BytesMut, _: &AddressMap) -> Result<Option<(F, Bytes)>, String> {
+        Err("this port is for simulated nodes".into())
+    }
+
+    fn encode(&mut self, _: &F, _: Option<&Bytes>, _: &AddressMap) -> Bytes {
+        Bytes::new()
+    }
+}

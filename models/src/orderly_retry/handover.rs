@@ -307,7 +307,8 @@ impl Hold {
             if let Some(attempt) = failure.attempts.iter_mut().find(|attempt| attempt.sent.id == sent.id) {
                 attempt.answer = Some((now.stamp(), code));
                 let undisturbed = !now.scene.paused_since(client.node, began.at) && client.shutdown.is_none();
-                let sure = stored && client.driven && !failed.judged && undisturbed && now.since(began) <= PROMPT;
+                let in_time = now.since(began) <= now.scene.shortest_timeout;
+                let sure = stored && client.driven && !failed.judged && undisturbed && in_time;
                 if stored && failure.acknowledged.is_none() {
                     failure.acknowledged = Some(Acknowledgement { at: now.stamp(), conn: attempt.conn, sure });
                 }

@@ -152,7 +152,7 @@ impl Hold {
         self.taking.turned_down(now.stamp());
         let waits = self.is_kept() && !self.buffer.is_drained();
         let lock = &mut self.lock;
-        let in_doubt = now.since(asked) > PROMPT || asked.at < lock.grant_asked;
+        let in_doubt = now.since(asked) > now.scene.shortest_timeout || asked.at < lock.grant_asked;
         if lock.refused.is_none() || lock.refusal_in_doubt {
             (lock.refused, lock.refusal_in_doubt) = (Some((now.stamp(), conn)), in_doubt);
         }
@@ -170,7 +170,7 @@ impl Hold {
 
     /// Ends the tenure if a renewal has timed out or is missing, which no event says.
     pub fn notice_lapse(&mut self, now: &Now, client: &Client) {
-        if let Some(asked) = self.lock.unanswered.take_if(|asked| now.since(*asked) > PROMPT) {
+        if let Some(asked) = self.lock.unanswered.take_if(|asked| now.since(*asked) > now.scene.shortest_timeout) {
             self.lock.failed = Some(asked);
             self.break_lock();
         }

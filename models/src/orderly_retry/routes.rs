@@ -168,7 +168,7 @@ impl Client {
         }
         for broker in route.brokers.keys() {
             let master = master_in(route, broker);
-            if is_main && now.since(asked) <= PROMPT {
+            if is_main && now.since(asked) <= now.scene.shortest_timeout {
                 let former = self.routes.masters.iter_mut().filter(|(server, _)| server.family() == broker);
                 former.for_each(|(_, retired)| *retired = retired.or(Some(now.stamp())));
             }

@@ -6,7 +6,7 @@ use super::log::Logs;
 use crate::rocketmq::address_of;
 use crate::{EventId, Fault, Ledger, NodeName, Time};
 
-/// An answer that takes longer may find its client no longer waiting.
+/// An answer that takes longer may find the Java client no longer waiting.
 pub const PROMPT: Time = Time::millis(900);
 
 /// How long after a fault the Java client's threads may still be waiting for something that it swallowed.
@@ -80,6 +80,8 @@ pub struct Scene {
     pub real_time: bool,
     /// How far apart the history may show a frame and a call that the client took to be simultaneous.
     pub race: Time,
+    /// An answer that takes longer may find a lawful client no longer waiting.
+    pub shortest_timeout: Time,
     /// How far a timer may be off.
     pub jitter: Time,
     /// How long the machine may keep a client from running.
@@ -105,6 +107,7 @@ impl Scene {
             broker_lease,
             real_time,
             race,
+            shortest_timeout: if real_time { PROMPT } else { Time::millis(250) },
             jitter,
             stall,
             faulted: false,

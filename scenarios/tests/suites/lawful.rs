@@ -1,11 +1,12 @@
 //! The mixed variant on cases drawn from the search spaces. The self-test has every variant on the scenarios.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use lockstride_engine::scenario::Scenario;
-use lockstride_engine::{Ending, EventQueueHost, Setting, Subject, Suite, Variant};
+use lockstride_engine::source::Source;
+use lockstride_engine::{Ending, EventQueueHost, Outcome, Setting, Subject, Suite, Variant};
 use lockstride_models::Level;
+use lockstride_scenarios::orderly_retry::OrderlyRetry;
 use lockstride_scenarios::suites;
 
 fn spaces(suite: &dyn Suite) -> Vec<Scenario> {
@@ -17,23 +18,41 @@ fn spaces(suite: &dyn Suite) -> Vec<Scenario> {
         .collect()
 }
 
-fn assert_never_accused(seeds: Range<u64>) {
-    let mut charges = BTreeMap::<_, Vec<_>>::new();
-    let setting = Setting { variant: Some(Variant::Mixed), ..Setting::default() };
-    for suite in &suites() {
-        for (space, seed) in spaces(&**suite).iter().flat_map(|space| seeds.clone().map(move |seed| (space, seed))) {
-            let case = space.case(&**suite, seed, false).unwrap();
-            let outcome = suite.run(&case, &Subject::Reference, &setting, &mut EventQueueHost);
-            let broken = outcome.ledger.violations.iter().filter(|seen| seen.rule.level == Level::Must);
-            let ending = matches!(outcome.ending, Ending::Harness(_) | Ending::Target(..))
-                .then(|| format!("{:?}", outcome.ending));
-            for charge in broken.map(|seen| format!("{}, {}", seen.rule.id, seen.shape)).chain(ending) {
-                charges.entry(charge).or_default().push(format!("{} {seed}", space.name));
-            }
-        }
+/// Each MUST rule that the mixed variant is said to break, and each run without a verdict.
+fn charges(suite: &dyn Suite, scenario: &Scenario, seeds: Range<u64>) -> Vec<String> {
+    let (setting, mut charges) = (Setting { variant: Some(Variant::Mixed), ..Setting::default() }, vec![]);
+    for seed in seeds {
+        let case = scenario.case(suite, seed, false).unwrap();
+        let Outcome { ledger, ending, .. } = suite.run(&case, &Subject::Reference, &setting, &mut EventQueueHost);
+        let broken = ledger.violations.iter().filter(|seen| seen.rule.level == Level::Must);
+        let cut_short = matches!(ending, Ending::Harness(_) | Ending::Target(..)).then(|| format!("{ending:?}"));
+        let own = broken.map(|seen| format!("{}, {}", seen.rule.id, seen.shape)).chain(cut_short);
+        charges.extend(own.map(|charge| format!("{} {}, seed {seed}: {charge}", suite.name(), scenario.name)));
     }
-    let lines: Vec<_> = charges.iter().map(|(charge, runs)| format!("{charge}: {}", runs.join(", "))).collect();
-    assert!(lines.is_empty(), "{}", lines.join("\n"));
+    charges
+}
+
+fn assert_never_accused(seeds: Range<u64>) {
+    for suite in &suites() {
+        let spaces = spaces(&**suite);
+        let all: Vec<_> = spaces.iter().flat_map(|space| charges(&**suite, space, seeds.clone())).collect();
+        assert!(all.is_empty(), "{all:#?}");
+    }
+}
+
+#[test]
+fn a_consumer_with_short_timeouts_is_not_held_to_answers_that_came_later() {
+    let text = r#"duration = "60s"
+        topology = { cluster = { queues = 1, slaves = 1 }, consumer = { budget = 0, from = "first" } }
+        step = [
+          { do = "publish", count = 2 },
+          { at = "10s", do = "delay", from = "c", by = "300ms" },
+          { at = "12s", do = "fail" },
+          { at = "12s", do = "publish", count = 2 },
+          { at = "15s", do = "promote", node = "a1" },
+        ]"#;
+    let scenario = Scenario::load(Source::new("test.toml", text), &[&OrderlyRetry]).unwrap();
+    assert_eq!(charges(&OrderlyRetry, &scenario, 0..40), [""; 0]);
 }
 
 #[test]

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
-use bytes::{Bytes, BytesMut};
-use lockstride_engine::{AddressMap, Codec, Label, Protocol, Role};
+use lockstride_engine::{Label, NoCodec, Protocol, Role};
 use lockstride_models::unique_keys::{Change, Key, Note, Row};
 use serde::Serialize;
 
@@ -117,7 +116,7 @@ impl Protocol for Statements {
     type Frame = Frame;
     type Note = Note;
     type Timer = Timer<Alarm>;
-    type Codec = Statements;
+    type Codec = NoCodec;
 
     const REQUESTS: &'static [&'static str] = lockstride_servers::REQUESTS;
     const NOTES: &'static [&'static str] = Note::KINDS;
@@ -137,20 +136,5 @@ impl Protocol for Statements {
 
     fn error_answer(_: &Frame, _: i32) -> Option<Frame> {
         None
-    }
-}
-
-/// No real program takes part, so nothing is ever encoded.
-impl Codec<Frame> for Statements {
-    fn new(_: SocketAddrV4) -> Self {
-        Statements
-    }
-
-    fn decode(&mut self, _: &mut BytesMut, _: &AddressMap) -> Result<Option<(Frame, Bytes)>, String> {
-        Err("the simulated table has no wire protocol".into())
-    }
-
-    fn encode(&mut self, _: &Frame, _: Option<&Bytes>, _: &AddressMap) -> Bytes {
-        Bytes::new()
     }
 }

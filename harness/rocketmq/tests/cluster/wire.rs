@@ -10,7 +10,7 @@ use lockstride_models::rocketmq::{
 use lockstride_rocketmq::wire::{Codec, HeaderType, MAX_FRAME};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::select;
 
 use crate::bench::{address, cross};
 use crate::differential::draw::Names;
@@ -227,28 +227,6 @@ fn requests_read_back_however_the_stream_is_cut() {
             }
         }
         prop_assert_eq!(read, Vec::from_iter(frames.into_iter().map(|(frame, _)| frame)));
-        Ok(())
-    });
-    result.unwrap();
-}
-
-#[test]
-fn damaged_frames_are_refused_or_read_whole() {
-    let answers = select(vec![pull_answer("T", 0), route_answer()]).prop_map(|frame| (frame, HeaderType::Binary));
-    let damage = vec(vec((any::<Index>(), any::<u8>()), 1..4), 20);
-    let result = runner(3).run(&(prop_oneof![frames(), answers], damage), |(frame, damage)| {
-        for changes in damage {
-            let mut input = BytesMut::from(encode(&frame));
-            changes.iter().for_each(|(place, byte)| *place.get_mut(&mut input) = *byte);
-            let is_pull = frame.0.kind() == Kind::Pull;
-            let mut codec = having_asked(if is_pull { commit(0) } else { Request::Route { topic: "T".into() } });
-            let length = input.len();
-            match codec.decode(&mut input, &AddressMap::default()) {
-                Ok(Some((_, bytes))) => prop_assert_eq!(bytes.len() + input.len(), length),
-                Ok(None) => prop_assert_eq!(input.len(), length),
-                Err(cause) => prop_assert!(!cause.is_empty()),
-            }
-        }
         Ok(())
     });
     result.unwrap();

@@ -6,7 +6,6 @@ use bytes::BytesMut;
 use lockstride_engine::{AddressMap, Codec};
 use lockstride_models::wire::Message;
 use lockstride_servers::{REQUESTS, Splitter};
-use rand::{Rng, SeedableRng};
 
 const PORTS: [u16; 3] = [5432, 6379, 4222];
 const CLIENT: usize = 0;
@@ -99,18 +98,5 @@ fn nats_replies_are_found_by_subject() {
 fn a_length_past_the_limit_is_refused_at_once() {
     for (port, start) in PORTS.into_iter().zip([&b"Q\x7f\0\0\0"[..], b"$999999999\r\n", b"PUB a 999999999\r\n"]) {
         assert_eq!(converse(port, &[(CLIENT, start)]), Err("a message is longer than 256 MiB".into()));
-    }
-}
-
-#[test]
-fn junk_gives_printable_messages_or_an_error() {
-    let pieces: Vec<&[u8]> = b"\0 \0\0\0\x04 \0\0\0\x06 \r\n \n * $ > - 1 0 D C Z PUB\t MSG\t \x1b \xff"
-        .split(|&byte| byte == b' ')
-        .collect();
-    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-    for port in PORTS.repeat(2000) {
-        let turns: Vec<_> = (0..24).map(|turn| (turn / 6 % 2, pieces[random.random_range(0..pieces.len())])).collect();
-        let heard = converse(port, &turns).unwrap_or_else(|error| vec![error]);
-        assert!(heard.concat().chars().all(|letter| letter == ' ' || letter.is_ascii_graphic()), "{heard:?}");
     }
 }

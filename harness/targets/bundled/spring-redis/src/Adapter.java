@@ -2,8 +2,10 @@ package lockstride;
 
 import com.google.gson.JsonObject;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import org.springframework.data.redis.connection.MessageListener;
 import org.springframework.data.redis.connection.RedisConnection;
@@ -13,12 +15,33 @@ import org.springframework.data.redis.listener.RedisMessageListenerContainer;
 
 /** Lets Lockstride drive RedisMessageListenerContainer. A key is a channel, and all routing is the container's. */
 public final class Adapter extends Harness {
-    private record Node(LettuceConnectionFactory connections, RedisMessageListenerContainer container) {}
+    record Node(LettuceConnectionFactory connections, RedisMessageListenerContainer container) {
+        static Node start(String url, Executor calls) {
+            LettuceConnectionFactory connections =
+                new LettuceConnectionFactory(LettuceConnectionFactory.createRedisConfiguration(loopback(url).toString()));
+            connections.afterPropertiesSet();
+            RedisMessageListenerContainer container = new RedisMessageListenerContainer();
+            container.setConnectionFactory(connections);
+            container.setTaskExecutor(calls);
+            container.afterPropertiesSet();
+            container.start();
+            return new Node(connections, container);
+        }
+
+        void publish(String channel, String message) {
+            try (RedisConnection connection = connections.getConnection()) {
+                connection.publish(bytes(channel), bytes(message));
+            }
+        }
+    }
 
     private final Map<String, Node> nodes = new ConcurrentHashMap<>();
     private final Map<Integer, Runnable> cancels = new ConcurrentHashMap<>();
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws Exception {
+        if (List.of(arguments).contains("--warm-up")) {
+            WarmUp.run();
+        }
         new Adapter().serve(Executors.newCachedThreadPool());
     }
 
@@ -32,19 +55,9 @@ public final class Adapter extends Harness {
 
     @Override
     void open(JsonObject params) {
-        params.getAsJsonObject("nodes").asMap().forEach((name, url) -> {
-            String server = loopback(url.getAsString()).toString();
-            LettuceConnectionFactory connections =
-                new LettuceConnectionFactory(LettuceConnectionFactory.createRedisConfiguration(server));
-            connections.afterPropertiesSet();
-            RedisMessageListenerContainer container = new RedisMessageListenerContainer();
-            container.setConnectionFactory(connections);
-            // By default each call of a listener gets a new thread, and they run in no order.
-            container.setTaskExecutor(Executors.newSingleThreadExecutor());
-            container.afterPropertiesSet();
-            container.start();
-            nodes.put(name, new Node(connections, container));
-        });
+        // By default each call of a listener gets a new thread, and they run in no order.
+        params.getAsJsonObject("nodes").asMap()
+            .forEach((name, url) -> nodes.put(name, Node.start(url.getAsString(), Executors.newSingleThreadExecutor())));
     }
 
     @Override
@@ -53,11 +66,7 @@ public final class Adapter extends Harness {
         switch (text(call, "do")) {
             case "listen" -> listen(node.container(), call);
             case "unlisten" -> cancels.get(number(call, "registration")).run();
-            case "notify" -> {
-                try (RedisConnection connection = node.connections().getConnection()) {
-                    connection.publish(bytes(key(call)), bytes(text(call, "call")));
-                }
-            }
+            case "notify" -> node.publish(key(call), text(call, "call"));
             default -> throw new IllegalArgumentException("unknown call");
         }
     }

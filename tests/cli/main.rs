@@ -1,5 +1,6 @@
 //! The command line, as a user meets it.
 
+mod as_saved;
 #[cfg(target_os = "linux")]
 mod crashes;
 mod init;
@@ -7,15 +8,18 @@ mod journal;
 mod journal_java;
 mod key;
 mod known_failures;
+mod limits;
 mod manual;
 mod misbehaving;
 mod notifier;
 mod out_folder;
+mod released;
 mod running;
 mod schemas;
 mod sent_files;
 #[path = "../support/mod.rs"]
 mod support;
+mod warm;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -1,5 +1,6 @@
 //! The broker checker on written histories: faults that no mutant has, and lawful answers that ours never gives.
 
+mod losses;
 mod story;
 
 use lockstride_models::rocketmq::{Code, Message};

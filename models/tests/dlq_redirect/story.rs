@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use lockstride_models::dlq_redirect::{BrokerChecker, Deployment};
-use lockstride_models::rocketmq::{
-    Answer, Code, DEFAULT_TOPIC, Frame, Kind, Locking, Message, Pull, Pulled, Queue, Receipt, Reply, Request,
-    SendMessage, address_of, property,
-};
-use lockstride_models::{ConnId, Entry, Event, Hop, Ledger, Level, NodeName, Time};
+use lockstride_models::rocketmq::*;
+use lockstride_models::{ConnId, Entry, Event, Fault, Hop, Ledger, Level, NodeName, Time};
 
 pub const A0: NodeName = NodeName::fixed("a0");
 pub const A1: NodeName = NodeName::fixed("a1");
@@ -40,25 +37,25 @@ pub fn copy_of(sent: &Message, topic: &str, offset: i64) -> Message {
 
 pub struct Story {
     checker: BrokerChecker,
-    ledger: Ledger,
+    pub ledger: Ledger,
     now: Time,
     events: u32,
 }
 
 impl Story {
     pub fn new() -> Story {
-        Story::with(false)
+        Story::with(|_| {})
     }
 
     pub fn synchronous() -> Story {
-        Story::with(true)
+        Story::with(|deployment| deployment.sends_wait = true)
     }
 
-    fn with(sends_wait: bool) -> Story {
-        let checker = BrokerChecker::new(Deployment {
+    pub fn with(change: impl FnOnce(&mut Deployment)) -> Story {
+        let mut deployment = Deployment {
             processes: vec![A0, A1],
             controller: false,
-            sends_wait,
+            sends_wait: false,
             topics: vec![],
             lease: Time::secs(60),
             delay_levels: vec![Time::secs(1)],
@@ -68,12 +65,34 @@ impl Story {
             auto_create_topics: true,
             auto_create_groups: true,
             real_time: false,
-        });
-        Story { checker, ledger: Ledger::default(), now: Time::secs(1), events: 0 }
+        };
+        change(&mut deployment);
+        Story { checker: BrokerChecker::new(deployment), ledger: Ledger::default(), now: Time::secs(1), events: 0 }
     }
 
     pub fn wait(&mut self, seconds: u64) {
-        self.now += Time::secs(seconds);
+        self.wait_until(self.now + Time::secs(seconds));
+    }
+
+    pub fn wait_until(&mut self, at: Time) {
+        self.now = at;
+    }
+
+    /// The first master dies and is back at once.
+    pub fn crash(&mut self) {
+        let crash = Fault::Crash(A0);
+        for event in [Event::Fault(crash.clone(), None), Event::Down(A0), Event::Lifted(crash), Event::Up(A0)] {
+            self.happen(event);
+        }
+    }
+
+    /// The name server says that this is the master.
+    pub fn look_up(&mut self, master: NodeName) {
+        let id = self.ask(NAME_SERVER, Request::Route { topic: "T".into() });
+        let addresses = [(MASTER_ID, address_of(master).unwrap())].into();
+        let brokers = [("a".into(), BrokerAddresses { cluster: "c".into(), addresses })].into();
+        let route = Route { brokers, queues: [("a".into(), TopicConfig::with_queues(1))].into() };
+        self.answer(NAME_SERVER, id, Answer::success(Kind::Route, Reply::Route(route.into())));
     }
 
     pub fn happen(&mut self, event: Event<Frame, ()>) {

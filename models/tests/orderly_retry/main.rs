@@ -1,6 +1,9 @@
 //! The orderly-retry checker on written histories: clients unlike the reference, and histories without notes.
 //! The mutants cover what the reference can be made to do wrong.
 
+mod concurrent;
+mod excuses;
+mod stalls;
 mod story;
 
 use std::sync::Arc;
@@ -10,7 +13,7 @@ use lockstride_models::rocketmq::adapter::Feature;
 use lockstride_models::rocketmq::adapter::Outcome::{Panic, Success, Suspend};
 use lockstride_models::rocketmq::*;
 use lockstride_models::{ConnId, Event, Fault, Links, Misconduct};
-use story::{BROKER, CLIENT, Story, message, publication, queue};
+use story::{BROKER, CLIENT, Story, locking, message, publication};
 
 const NONE: [&str; 0] = [];
 
@@ -209,7 +212,7 @@ fn a_shutdown_neither_settles_a_suspended_message_nor_leaves_calls_behind() {
 fn a_call_that_shows_just_after_an_unlock_overlapped_it() {
     let mut story = Story::consuming(None);
     story.note(Note::Stopping { node: CLIENT });
-    story.ask(Request::Unlock(Locking { client: "ip@c1".into(), group: "g".into(), queues: [queue()].into() }));
+    story.ask(Request::Unlock(locking()));
     story.call(0, Success);
     assert_eq!(story.failures(), ["OR-2: unlock during a call at shutdown"]);
 }

@@ -65,6 +65,46 @@ pub fn publication(offset: i64, count: i32, most: i32) -> SendMessage {
     }
 }
 
+pub fn locking() -> Locking {
+    Locking { client: "ip@c1".into(), group: "g".into(), queues: [queue()].into() }
+}
+
+pub fn offset_query() -> Request {
+    Request::QueryOffset { group: "g".into(), queue: queue(), zero_if_missing: true }
+}
+
+pub fn pull(offset: i64) -> Pull {
+    Pull {
+        group: "g".into(),
+        queue: queue(),
+        offset,
+        max_messages: 32,
+        max_bytes: None,
+        commit: None,
+        hold_ms: Some(15_000),
+        expression: None,
+        subscription_version: 0,
+    }
+}
+
+fn pulled(next_offset: i64, messages: Arc<[Arc<Message>]>) -> Reply {
+    Reply::Pulled(Pulled { next_offset, min_offset: 0, max_offset: next_offset, suggested_broker: 0, messages })
+}
+
+fn delivery(offset: i64) -> Delivery {
+    let message = message(offset);
+    Delivery {
+        topic: "T".into(),
+        queue_topic: "T".into(),
+        broker: "a".into(),
+        offset,
+        id: message.unique_key().unwrap().into(),
+        body: message.body.clone(),
+        flag: message.flag,
+        ..Delivery::default()
+    }
+}
+
 fn hop(from: NodeName, to: NodeName) -> Hop {
     Hop { conn: ConnId(if [from, to].contains(&NAME_SERVER) { 2 } else { 1 }), from, to }
 }
@@ -124,7 +164,11 @@ impl Story {
     }
 
     pub fn start(&mut self, budget: Option<i32>, lacks: &[Feature]) {
-        let settings = Start { group: "g".into(), topic: "T".into(), budget, ..Start::default() };
+        self.start_with(Start { budget, ..Start::default() }, lacks);
+    }
+
+    pub fn start_with(&mut self, settings: Start, lacks: &[Feature]) {
+        let settings = Start { group: "g".into(), topic: "T".into(), ..settings };
         let lacks = lacks.iter().chain(&[Feature::Telemetry]).map(|feature| (*feature, format!("no {feature:?}")));
         self.note(Note::Starting { node: CLIENT, settings: settings.into(), lacks: Arc::new(lacks.collect()) });
         let addresses = BTreeMap::from([(MASTER_ID, address_of(BROKER).unwrap())]);
@@ -136,7 +180,7 @@ impl Story {
     }
 
     pub fn ask_for_lock(&mut self) -> Asked {
-        self.ask(Request::Lock(Locking { client: "ip@c1".into(), group: "g".into(), queues: [queue()].into() }))
+        self.ask(Request::Lock(locking()))
     }
 
     pub fn lock(&mut self, granted: bool) {
@@ -147,26 +191,19 @@ impl Story {
     /// Locks the queue, is told that `stored` is its offset, and pulls three messages from `from`.
     pub fn take(&mut self, stored: i64, from: i64) {
         self.lock(true);
-        let query = Request::QueryOffset { group: "g".into(), queue: queue(), zero_if_missing: true };
-        self.exchange(query, Reply::Offset(stored));
+        self.exchange(offset_query(), Reply::Offset(stored));
         self.pull(queue(), from, (from..from + 3).map(message).collect());
     }
 
     pub fn pull(&mut self, queue: Queue, offset: i64, messages: Arc<[Arc<Message>]>) {
         let next_offset = offset + messages.len() as i64;
-        let pull = Pull {
-            group: "g".into(),
-            queue,
-            offset,
-            max_messages: 32,
-            max_bytes: None,
-            commit: None,
-            hold_ms: Some(15_000),
-            expression: None,
-            subscription_version: 0,
-        };
-        let pulled = Pulled { next_offset, min_offset: 0, max_offset: next_offset, suggested_broker: 0, messages };
-        self.exchange(Request::Pull(pull), Reply::Pulled(pulled));
+        self.exchange(Request::Pull(Pull { queue, ..pull(offset) }), pulled(next_offset, messages));
+    }
+
+    /// A pull from offset 3 is told to go on at `next_offset`.
+    pub fn pull_out_of_range(&mut self, next_offset: i64) {
+        let asked = self.ask(Request::Pull(pull(3)));
+        self.answer(asked, Code::OFFSET_MOVED, pulled(next_offset, [].into()));
     }
 
     pub fn commit(&mut self, offset: i64) {
@@ -175,20 +212,13 @@ impl Story {
 
     /// A whole call.
     pub fn call(&mut self, offset: i64, outcome: Outcome) {
-        let message = message(offset);
-        let delivery = Delivery {
-            topic: "T".into(),
-            queue_topic: "T".into(),
-            broker: "a".into(),
-            offset,
-            id: message.unique_key().unwrap().into(),
-            body: message.body.clone(),
-            flag: message.flag,
-            ..Delivery::default()
-        };
-        let call = self.events;
-        self.note(Note::CallBegan { node: CLIENT, call, messages: [delivery].into() });
-        self.note(Note::CallEnded { node: CLIENT, call, reply: adapter::Reply { outcome, ..Default::default() } });
+        self.batch(&[offset], adapter::Reply { outcome, ..Default::default() });
+    }
+
+    pub fn batch(&mut self, offsets: &[i64], reply: adapter::Reply) {
+        let (call, messages) = (self.events, offsets.iter().copied().map(delivery).collect());
+        self.note(Note::CallBegan { node: CLIENT, call, messages });
+        self.note(Note::CallEnded { node: CLIENT, call, reply });
     }
 
     /// The MUST rules broken so far, each with its shape.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Asset, CONSUMER, Deposit, Hold, Instruction, Note, Position, State, UNIT};
+use super::{Asset, CONSUMER, Hold, Instruction, Note, Position, State, UNIT};
 use crate::journal_ordering::*;
 use crate::{Breach, Entry, Event, EventId, Ledger, Model, Rule};
 
@@ -183,13 +183,11 @@ impl Books {
         keys.iter().for_each(|key| self.holds.get_mut(key).into_iter().for_each(|held| held.rest = None));
     }
 
-    /// Only entries have something due.
+    /// Only entries have something due. After any other instruction the balances are what the consumer says.
     fn carry_out(&mut self, instruction: Instruction, event: EventId) -> Option<Due> {
         match instruction {
-            Instruction::Deposit(Deposit { user, asset, amount }) => self.add(user, asset, amount.into(), 0),
             Instruction::Hold(Hold { user, key, asset, amount, managed }) => {
                 if self.balance(user, asset).0 >= amount.into() {
-                    self.add(user, asset, -i128::from(amount), amount.into());
                     self.holds.insert((user, key), Held { asset, rest: Some(amount.into()), managed, event });
                 }
             }
@@ -200,7 +198,7 @@ impl Books {
                     JournalEntry::Terminal(terminal) => self.release(&terminal),
                 });
             }
-            Instruction::Snapshot {} | Instruction::State {} => {}
+            Instruction::Deposit(_) | Instruction::Snapshot {} | Instruction::State {} => {}
         }
         None
     }

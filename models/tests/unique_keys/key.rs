@@ -1,8 +1,9 @@
 //! The key function, on the corners that River's fixture leaves out.
 
-use lockstride_models::unique_keys::key::{BadArgs, DEEPEST_ARGS, LARGEST_ARGS, Question, Refusal, as_go_encodes};
-use lockstride_models::unique_keys::{Job, Moment, Probe};
+use lockstride_models::unique_keys::key::*;
+use lockstride_models::unique_keys::{Abilities, Failure, Job, Key, KeyAnswer, Moment, Probe, Route};
 use lockstride_models::{Time, stable_hash};
+use sha2::{Digest, Sha256};
 
 fn job(args: &str, paths: &[&[&str]]) -> Job {
     let paths = paths.iter().map(|path| path.iter().map(|name| (*name).into()).collect()).collect();
@@ -103,6 +104,9 @@ fn the_limits_are_exact() {
     assert!(hashed(&nested(DEEPEST_ARGS), &[]).is_ok());
     assert!(hashed(&nested(DEEPEST_ARGS), &[&["a"; DEEPEST_ARGS]]).is_ok());
     assert_eq!(hashed(&nested(DEEPEST_ARGS + 1), &[]), Err(BadArgs::TooDeep.into()));
+    let wide = format!(r#"{{"a":[{}]}}"#, ["[]"; DEEPEST_ARGS].join(","));
+    assert!(hashed(&wide, &[]).is_ok(), "what has been closed adds no depth");
+    assert_eq!(BadArgs::TooLarge.to_string(), "the args are too large: the size limit is 16 MiB");
     let long = |size: usize| format!(r#"{{"a":"{}"}}"#, "x".repeat(size - 8));
     assert!(hashed(&long(LARGEST_ARGS), &[]).is_ok());
     assert_eq!(hashed(&long(LARGEST_ARGS + 1), &[]), Err(BadArgs::TooLarge.into()));
@@ -133,4 +137,86 @@ fn a_likely_mistake_is_recovered_from_its_hash() {
     }
     let unrelated = job("{}", &[]).unique(probe.now).unwrap().unwrap();
     assert_eq!(Question::of(&probe).recover_preimage(&unrelated.key()), None);
+}
+
+#[test]
+fn a_lone_surrogate_is_found_in_names_and_in_nested_values() {
+    for args in [r#"{"\ud800":0,"b":0}"#, r#"{"a":{"b":"\ud800"},"c":0}"#] {
+        assert!(job(args, &[]).open_point().is_some(), "{args}");
+    }
+}
+
+#[test]
+fn an_empty_set_of_states_is_open_only_when_it_stands_alone() {
+    let alone = Job { by_state: Some(vec![]), ..Job::default() };
+    assert!(alone.open_point().is_some());
+    assert_eq!(Job { by_queue: true, ..alone.clone() }.open_point(), None);
+    assert_eq!(Job { by_period: Time::secs(1), ..alone }.open_point(), None);
+}
+
+#[test]
+fn a_tree_keeps_each_spelling() {
+    let text = r#"{"\u0061":[1.0,"\/",[]],"b":{}}"#;
+    let tree = Json::parse(text).unwrap();
+    assert!(matches!(&tree.members()[0].1, Json::Array(items) if items.len() == 3));
+    assert_eq!(tree.to_string(), text);
+}
+
+#[test]
+fn a_job_is_named_by_the_features_that_it_has() {
+    let has =
+        |feature, job: Job| Features::of(&Question::of(&Probe { job, now: Moment::default() })).0.contains(&feature);
+    let number = |digits| job(&format!(r#"{{"a":{}}}"#, "1".repeat(digits)), &[]);
+    assert_eq!([15, 16].map(|digits| has(Feature::LongNumber, number(digits))), [false, true]);
+    let paths: [&[&str]; 2] = [&["a"], &["a", "b"]];
+    assert_eq!(paths.map(|path| has(Feature::NestedPath, job("{}", &[path]))), [false, true]);
+    let periodic = |period: &str, at: &str| Job {
+        by_period: period.parse().unwrap(),
+        scheduled_at: at.parse().ok(),
+        ..Job::default()
+    };
+    assert_eq!(["8h", "7h"].map(|period| has(Feature::OddPeriod, periodic(period, ""))), [false, true]);
+    let monday_and_tuesday = ["2025-12-29T00:00:00Z", "2025-12-30T00:00:00Z"];
+    assert_eq!(monday_and_tuesday.map(|at| has(Feature::InsidePeriod, periodic("7d", at))), [false, true]);
+}
+
+#[test]
+fn a_slow_call_may_take_any_period_that_its_clock_passed() {
+    let second = |second: i128| Moment::from_nanos(Moment::default().nanos() + second * 1_000_000_000).unwrap();
+    let job = Job { by_period: Time::secs(10), ..Job::default() };
+    let question = Question { route: Route::Insert, job: &job, clock: [second(5), second(35)] };
+    let is_right = |at| {
+        let unique = job.unique(second(at)).unwrap().unwrap();
+        let answer = KeyAnswer { key: Some(unique.key()), mask: Some(unique.mask), preimage: None };
+        question.flaws(Ok(&answer), &Abilities::default()).unwrap().is_empty()
+    };
+    assert_eq!([-1, 0, 10, 20, 39, 40].map(is_right), [false, true, true, true, true, false]);
+}
+
+#[test]
+fn a_refusal_that_is_excused_gets_no_verdict() {
+    let probe = Probe { job: job("{}", &[]), now: Moment::default() };
+    let flaws = |any_job| {
+        Question::of(&probe).flaws(Err(&Failure::error("no")), &Abilities { any_job, ..Abilities::default() })
+    };
+    assert_eq!([true, false].map(flaws), [Some(vec![Flaw::Refused]), None]);
+}
+
+#[test]
+fn each_kind_of_likely_mistake_is_tried() {
+    let scheduled_at = "2026-01-07T12:00:00+05:30".parse().ok();
+    let selected = job(r#"{"c":3, "a":1,"b":2}"#, &[&["a"], &["b"]]);
+    let probe =
+        Probe { job: Job { by_period: Time::secs(7 * 24 * 3600), scheduled_at, ..selected }, now: Moment::default() };
+    for (args, period) in [
+        (r#"{"a":1,"b":2}"#, "2025-12-29T00:00:00Z"),
+        (r#"{"a":1,"b":2}"#, "2026-01-12T00:00:00Z"),
+        (r#"{"a":1,"b":2}"#, "2026-01-05T05:30:00+05:30"),
+        (r#"{"a":1,"b":2,"c":3}"#, "2026-01-05T00:00:00Z"),
+        (r#"{"c":3, "a":1,"b":2}"#, "2026-01-05T00:00:00Z"),
+    ] {
+        let preimage = format!("&args={args}&period={period}");
+        let key = Key(Sha256::digest(&preimage).to_vec().into());
+        assert_eq!(Question::of(&probe).recover_preimage(&key), Some(preimage));
+    }
 }

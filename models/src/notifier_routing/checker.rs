@@ -33,7 +33,7 @@ pub struct Checker {
 struct Parts {
     /// Whether the target shows what passes between its routers and their transport.
     tapped: bool,
-    /// It has sent a payload, called a handler or written to its store.
+    /// It has sent a sound payload, called a handler or written to its store.
     has_worked: bool,
     calls: BTreeMap<CallId, OpenCall>,
     producers: Producers,
@@ -123,7 +123,9 @@ impl Parts {
     }
 
     fn report(&mut self, node: NodeName, report: &Report, judge: &mut Judge) {
-        self.has_worked |= matches!(report, Report::Sent { .. } | Report::Handled { .. } | Report::Stored { .. });
+        self.has_worked = self.has_worked
+            || matches!(report, Report::Handled { .. } | Report::Stored { .. })
+            || matches!(report, Report::Sent { payload, .. } if matches!(Reading::of(&payload.0), Reading::Sound(_)));
         match report {
             Report::Returned(returned) => self.returned(returned, judge),
             Report::Handled { handler, key, signal, message } => {

@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 
 use lockstride_engine::scenario::Scenario;
 use lockstride_engine::{Case, Ending, Outcome, Program, Programs, Setting, Subject, Suite, simulate};
+use lockstride_notifier::{Delivery, Route, Router, Signal, in_process};
 use lockstride_river::{Director, real};
+use lockstride_scenarios::notifier_routing::NotifierRouting;
 use lockstride_scenarios::suites;
 
 use self::host::HollowHost;
@@ -95,4 +97,32 @@ fn a_target_that_does_no_work_passes_no_rule_in_any_scenario() {
     let rules = suites().into_iter().flat_map(|suite| suite.rules());
     let roles = rules.filter(|rule| !["broker", "writer"].contains(&rule.role)).map(|rule| (rule.suite, rule.role));
     assert_eq!(accused, roles.collect(), "in each other role, doing nothing must break a rule");
+}
+
+struct HollowRouter;
+
+impl Router for HollowRouter {
+    fn listen(&mut self, _: u32, _: u32, _: &Route) {}
+
+    fn cancel(&mut self, _: u32) {}
+
+    fn encode(&mut self, _: &Route, _: Signal) -> Vec<u8> {
+        vec![]
+    }
+
+    fn dispatch(&mut self, _: &[u8]) -> Result<Vec<Delivery>, String> {
+        Ok(vec![])
+    }
+}
+
+#[test]
+fn a_router_in_our_process_gets_no_credit_for_the_transport_around_it() {
+    let (code, mut failed) = (in_process(|| HollowRouter), 0);
+    for scenario in Scenario::bundled(&NotifierRouting).unwrap() {
+        let case = scenario.case(&NotifierRouting, 1, false).unwrap();
+        let outcome = code.play(&NotifierRouting, &case, &Setting::default());
+        assert_eq!(credits(&NotifierRouting, &case, &outcome), [""; 0], "{}", scenario.name);
+        failed += usize::from(!outcome.ledger.violations.is_empty());
+    }
+    assert!(failed > 10, "only {failed} scenarios got as far as a verdict");
 }

@@ -97,7 +97,11 @@ impl Bench {
 
     /// As when a container or a CI job is ended, which spares no janitor.
     fn kill_all(&self) -> bool {
-        eventually(|| self.processes().iter().map(|(pid, _)| kill_process(*pid, Signal::KILL)).count() == 0)
+        eventually(|| {
+            let left = self.processes();
+            left.iter().for_each(|(pid, _)| kill_process(*pid, Signal::KILL).unwrap_or_default());
+            left.is_empty()
+        })
     }
 
     fn temporary_folders(&self) -> Vec<PathBuf> {
@@ -118,9 +122,17 @@ impl Bench {
         assert_eq!(self.files(|name| name.contains("draft")), [] as [PathBuf; 0], "{what}");
     }
 
+    fn clear_cache_for(&self, job: &Job) {
+        let folder = job.rebuilds.map(|name| self.desk.path("cache").join(name));
+        folder.filter(|folder| folder.exists()).into_iter().for_each(|folder| fs::remove_dir_all(folder).unwrap());
+    }
+
     fn kill_at_random(&self, jobs: &[&Job], kills: usize) {
-        let clear = |job: &Job| job.rebuilds.map(|folder| fs::remove_dir_all(self.desk.path("cache").join(folder)));
-        let mut lengths: Vec<_> = jobs.iter().map(|job| (clear(job), self.finish(job)).1).collect();
+        let mut lengths = vec![];
+        for job in jobs {
+            self.clear_cache_for(job);
+            lengths.push(self.finish(job));
+        }
         let mut dice = random::stream(1, "kills");
         for (kill, place) in (0..jobs.len()).cycle().take(kills).enumerate() {
             let (job, with_helpers) = (jobs[place], dice.random_ratio(1, 3));
@@ -130,7 +142,7 @@ impl Bench {
                 self.finish(&self::job(NEXT_RUN));
             }
             let (moment, saved, whole) = loop {
-                clear(job);
+                self.clear_cache_for(job);
                 let (saved, whole) =
                     (self.files(|name| !name.starts_with('.')), self.desk.json("lockstride-out/result.json"));
                 let (moment, mut child) = (lengths[place].mul_f64(dice.random()), self.start(job));
@@ -168,7 +180,14 @@ impl Drop for Bench {
 }
 
 fn eventually(mut holds: impl FnMut() -> bool) -> bool {
-    (0..1200).any(|_| holds() || (std::thread::sleep(Duration::from_millis(50)), false).1)
+    let began = Instant::now();
+    while !holds() {
+        if began.elapsed() > Duration::from_secs(60) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    true
 }
 
 fn has_database() -> bool {

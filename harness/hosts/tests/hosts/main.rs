@@ -2,11 +2,11 @@
 
 mod both_clocks;
 mod lifetime;
+#[path = "../../../../tests/support/skip.rs"]
+mod skip;
 mod toy;
 mod virtual_time;
 mod warm;
-
-use std::io::Write;
 
 use lockstride_engine::{Case, Outcome, Setting, Subject, simulate};
 use lockstride_hosts::{Hosts, Level, RunSettings};
@@ -35,10 +35,7 @@ fn available(modes: impl IntoIterator<Item = Mode>) -> impl Iterator<Item = Mode
             Ok(_) if mode.level > probe.level => probe.reasons.join("; "),
             Ok(_) => return true,
         };
-        assert_ne!(std::env::var("LOCKSTRIDE_REQUIRED").as_deref(), Ok("1"), "{lack}");
-        // Unlike `eprintln!`, this is not captured.
-        writeln!(std::io::stderr(), "skipped in {mode:?}: {lack}").ok();
-        false
+        skip::skip(&format!("in {mode:?}"), &lack).unwrap_or(false)
     })
 }
 

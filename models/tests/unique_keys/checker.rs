@@ -156,3 +156,13 @@ fn a_retry_that_the_library_cannot_be_asked_for_is_not_judged() {
         assert_eq!(story.broken(UK_28.level), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn a_partners_own_fault_is_not_ours() {
+    for (client, expected) in [(C1, Some("UK-31: an insert reports success with no row")), (C2, None)] {
+        let mut story = Story::with(None, Some("other"));
+        story.insert(client, &[plain(1)], false, inserted([row(&plain(1))]));
+        story.see(&[], &[]);
+        assert_eq!(story.failures(), Vec::from_iter(expected));
+    }
+}

@@ -6,6 +6,7 @@ use lockstride_engine::scenario::Scenario;
 use lockstride_engine::source::Source;
 use lockstride_engine::{Ending, EventQueueHost, Outcome, Setting, Subject, Suite, Variant};
 use lockstride_models::Level;
+use lockstride_scenarios::notifier_routing::NotifierRouting;
 use lockstride_scenarios::orderly_retry::OrderlyRetry;
 use lockstride_scenarios::suites;
 
@@ -53,6 +54,20 @@ fn a_consumer_with_short_timeouts_is_not_held_to_answers_that_came_later() {
         ]"#;
     let scenario = Scenario::load(Source::new("test.toml", text), &[&OrderlyRetry]).unwrap();
     assert_eq!(charges(&OrderlyRetry, &scenario, 0..40), [""; 0]);
+}
+
+#[test]
+fn a_subscriber_whose_reads_fail_need_not_know_of_a_delete() {
+    let text = r#"duration = "5s"
+        step = [
+          { do = "create" },
+          { at = "100ms", do = "subscribe", id = 1 },
+          { at = "200ms", do = "fail", part = "reading", for = "4s" },
+          { at = "300ms", do = "delete" },
+          { at = "3s", do = "cancel", id = 1 },
+        ]"#;
+    let scenario = Scenario::load(Source::new("test.toml", text), &[&NotifierRouting]).unwrap();
+    assert_eq!(charges(&NotifierRouting, &scenario, 0..40), [""; 0]);
 }
 
 #[test]

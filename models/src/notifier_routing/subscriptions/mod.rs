@@ -301,6 +301,8 @@ impl Subscriptions {
     pub fn read_failed(&mut self, node: NodeName, key: &str, judge: &Judge) {
         let mut readers: Vec<_> = self.on(node, key).collect();
         let alone = readers.len() == 1;
+        // A read that fails shows no delete.
+        readers.iter_mut().for_each(|own| own.heeded_deleted = None);
         readers.iter_mut().for_each(|own| _ = own.read_failed.get_or_insert((judge.now, alone && own.is_live())));
     }
 

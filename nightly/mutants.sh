@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs cargo-mutants on the models, and fails if a mutant survives that nightly/mutants-open.txt does not list.
+# Usage: nightly/mutants.sh [ARGUMENT...], such as `--shard 0/28` or `--file locks.rs`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+status=0
+cargo mutants --package lockstride-models "$@" || status=$?
+# 2 means that some survived, and 3 that some made a test hang, which catches them.
+[[ $status == [023] ]] || exit "$status"
+
+# Without line numbers, the list outlasts most edits.
+new=$(sed -E 's/:[0-9]+:/:/' mutants.out/missed.txt | sort | comm -23 - <(sort nightly/mutants-open.txt))
+[ -z "$new" ] || { printf 'No test notices these:\n%s\n' "$new"; exit 1; }

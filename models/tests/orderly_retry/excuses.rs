@@ -74,6 +74,8 @@ fn the_requests_of_another_group_neither_settle_nor_accuse() {
     story.call(0, Suspend);
     story.exchange(Request::SendBack(SendBack { group: "other".into(), ..back }), Reply::Empty);
     story.exchange(Request::Send(send.into()), Reply::Empty);
+    let dead_letter = SendMessage { queue: Queue::new(dlq_topic("other"), "a", 0), ..publication(0, 1, 0) };
+    story.exchange(Request::Send(dead_letter.into()), Reply::Empty);
     story.ask(Request::Pull(Pull { group: "other".into(), commit: Some(3), ..pull(3) }));
     assert_eq!(story.failures(), NONE);
     story.commit(1);

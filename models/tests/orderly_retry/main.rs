@@ -3,8 +3,12 @@
 
 mod concurrent;
 mod excuses;
+mod failover;
+mod handovers;
+mod positions;
 mod stalls;
 mod story;
+mod timing;
 
 use std::sync::Arc;
 

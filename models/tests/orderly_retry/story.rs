@@ -1,4 +1,4 @@
-//! Writes the history of one consumer on one queue, event by event, and has it judged.
+//! Writes the history of consumers and their queues, event by event, and has it judged.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,23 +6,44 @@ use std::sync::Arc;
 use lockstride_models::orderly_retry::Checker;
 use lockstride_models::rocketmq::adapter::{self, Delivery, Feature, Outcome, Start};
 use lockstride_models::rocketmq::*;
-use lockstride_models::{ConnId, Entry, Event, Hop, Ledger, Level, NodeName, Rule, Time};
+use lockstride_models::{Closing, ConnId, Entry, Event, Hop, Ledger, Level, NodeName, Rule, Time};
 
 pub const CLIENT: NodeName = NodeName::fixed("c1");
 pub const BROKER: NodeName = NodeName::fixed("a0");
+pub const SLAVE: NodeName = NodeName::fixed("a1");
+pub const OTHER_BROKER: NodeName = NodeName::fixed("b0");
 
 pub struct Story {
     pub ledger: Ledger,
+    /// The consumer that acts next, and the queue that it acts on.
+    pub client: NodeName,
+    pub queue: Queue,
     checker: Checker,
     at: Time,
     events: u32,
 }
 
 /// A request that has been sent.
-pub struct Asked(pub i32, Kind);
+pub struct Asked(pub i32, Kind, NodeName);
 
 pub fn queue() -> Queue {
     Queue::new("T", "a", 0)
+}
+
+pub fn second_queue() -> Queue {
+    Queue::new("T", "a", 1)
+}
+
+/// Each server comes with its broker id, and each broker name has this many queues.
+pub fn route(servers: &[(i64, NodeName)], queues: i32) -> Route {
+    let mut route = Route { brokers: BTreeMap::new(), queues: BTreeMap::new() };
+    for (id, server) in servers {
+        let empty = BrokerAddresses { cluster: "c".into(), addresses: BTreeMap::new() };
+        let broker = route.brokers.entry(server.family().into()).or_insert(empty);
+        broker.addresses.insert(*id, address_of(*server).unwrap());
+        route.queues.insert(server.family().into(), TopicConfig::with_queues(queues));
+    }
+    route
 }
 
 pub fn message(offset: i64) -> Arc<Message> {
@@ -65,6 +86,10 @@ pub fn publication(offset: i64, count: i32, most: i32) -> SendMessage {
     }
 }
 
+pub fn result(outcome: Outcome) -> adapter::Reply {
+    adapter::Reply { outcome, ..Default::default() }
+}
+
 pub fn locking() -> Locking {
     Locking { client: "ip@c1".into(), group: "g".into(), queues: [queue()].into() }
 }
@@ -87,11 +112,11 @@ pub fn pull(offset: i64) -> Pull {
     }
 }
 
-fn pulled(next_offset: i64, messages: Arc<[Arc<Message>]>) -> Reply {
+pub fn pulled(next_offset: i64, messages: Arc<[Arc<Message>]>) -> Reply {
     Reply::Pulled(Pulled { next_offset, min_offset: 0, max_offset: next_offset, suggested_broker: 0, messages })
 }
 
-fn delivery(offset: i64) -> Delivery {
+pub fn delivery(offset: i64) -> Delivery {
     let message = message(offset);
     Delivery {
         topic: "T".into(),
@@ -105,17 +130,15 @@ fn delivery(offset: i64) -> Delivery {
     }
 }
 
-fn hop(from: NodeName, to: NodeName) -> Hop {
-    Hop { conn: ConnId(if [from, to].contains(&NAME_SERVER) { 2 } else { 1 }), from, to }
-}
-
-fn server_for(kind: Kind) -> NodeName {
-    if kind == Kind::Route { NAME_SERVER } else { BROKER }
+fn connection_to(server: NodeName) -> ConnId {
+    let place = [BROKER, NAME_SERVER, SLAVE, OTHER_BROKER].iter().zip(1..).find(|(known, _)| **known == server);
+    ConnId(place.unwrap().1)
 }
 
 impl Story {
     pub fn new(real_time: bool) -> Story {
-        Story { ledger: Ledger::default(), checker: Checker::new(Time::secs(60), real_time), at: Time::ZERO, events: 0 }
+        let checker = Checker::new(Time::secs(60), real_time);
+        Story { ledger: Ledger::default(), client: CLIENT, queue: queue(), checker, at: Time::ZERO, events: 0 }
     }
 
     /// A consumer that has locked the queue and pulled offsets 0 to 2.
@@ -124,6 +147,28 @@ impl Story {
         story.start(budget, &[]);
         story.take(0, 0);
         story
+    }
+
+    /// The same on a second queue too, whose messages are copies with the same ids.
+    pub fn consuming_two(budget: Option<i32>) -> Story {
+        let mut story = Story::consuming(budget);
+        story.on(second_queue(), |story| story.take(0, 0));
+        story
+    }
+
+    /// A consumer that has settled and committed all three messages.
+    pub fn drained() -> Story {
+        let mut story = Story::consuming(None);
+        (0..3).for_each(|offset| story.call(offset, Outcome::Success));
+        story.commit(3);
+        story
+    }
+
+    pub fn on<T>(&mut self, queue: Queue, act: impl FnOnce(&mut Story) -> T) -> T {
+        let before = std::mem::replace(&mut self.queue, queue);
+        let result = act(self);
+        self.queue = before;
+        result
     }
 
     pub fn event(&mut self, event: Event<Frame, Note>) {
@@ -139,6 +184,11 @@ impl Story {
         self.at += Time::millis(millis);
     }
 
+    pub fn finish_after(&mut self, millis: u64) {
+        self.wait(millis);
+        self.event(Event::Finished);
+    }
+
     /// Lets time pass while the client does nothing but renew its lock.
     pub fn idle(&mut self, seconds: u64) {
         for _ in 0..seconds / 10 {
@@ -148,14 +198,30 @@ impl Story {
     }
 
     pub fn ask(&mut self, request: Request) -> Asked {
-        let asked = Asked(self.events as i32, request.kind());
-        self.event(Event::Sent(hop(CLIENT, server_for(asked.1)), Arc::new(Frame::request(asked.0, request))));
+        self.ask_at(if request.kind() == Kind::Route { NAME_SERVER } else { BROKER }, request)
+    }
+
+    pub fn ask_at(&mut self, server: NodeName, request: Request) -> Asked {
+        let asked = Asked(self.events as i32, request.kind(), server);
+        let hop = Hop { conn: connection_to(server), from: self.client, to: server };
+        self.event(Event::Sent(hop, Arc::new(Frame::request(asked.0, request))));
         asked
     }
 
-    pub fn answer(&mut self, Asked(id, to): Asked, code: Code, reply: Reply) {
+    pub fn answer(&mut self, Asked(id, to, server): Asked, code: Code, reply: Reply) {
         let answer = Answer { to, code, remark: None, reply };
-        self.event(Event::Delivered(hop(server_for(to), CLIENT), Arc::new(Frame::Answer { id, answer })));
+        let hop = Hop { conn: connection_to(server), from: server, to: self.client };
+        self.event(Event::Delivered(hop, Arc::new(Frame::Answer { id, answer })));
+    }
+
+    pub fn reset(&mut self, server: NodeName) {
+        self.event(Event::Closed(Hop { conn: connection_to(server), from: self.client, to: server }, Closing::Reset));
+    }
+
+    /// The request gets this code and nothing else.
+    pub fn refused(&mut self, request: Request, code: Code) {
+        let asked = self.ask(request);
+        self.answer(asked, code, Reply::Empty);
     }
 
     pub fn exchange(&mut self, request: Request, reply: Reply) {
@@ -170,29 +236,36 @@ impl Story {
     pub fn start_with(&mut self, settings: Start, lacks: &[Feature]) {
         let settings = Start { group: "g".into(), topic: "T".into(), ..settings };
         let lacks = lacks.iter().chain(&[Feature::Telemetry]).map(|feature| (*feature, format!("no {feature:?}")));
-        self.note(Note::Starting { node: CLIENT, settings: settings.into(), lacks: Arc::new(lacks.collect()) });
-        let addresses = BTreeMap::from([(MASTER_ID, address_of(BROKER).unwrap())]);
-        let route = Route {
-            brokers: BTreeMap::from([("a".into(), BrokerAddresses { cluster: "c".into(), addresses })]),
-            queues: BTreeMap::from([("a".into(), TopicConfig::with_queues(1))]),
-        };
-        self.exchange(Request::Route { topic: "T".into() }, Reply::Route(route.into()));
+        self.note(Note::Starting { node: self.client, settings: settings.into(), lacks: Arc::new(lacks.collect()) });
+        self.learn("T", route(&[(MASTER_ID, BROKER)], 1));
+    }
+
+    pub fn learn(&mut self, topic: &str, route: Route) {
+        self.exchange(Request::Route { topic: topic.into() }, Reply::Route(route.into()));
+    }
+
+    /// A rebalance gives every queue to another member.
+    pub fn lose_share(&mut self) {
+        self.exchange(Request::Members { group: "g".into() }, Reply::Members(["ip@other".into()].into()));
     }
 
     pub fn ask_for_lock(&mut self) -> Asked {
-        self.ask(Request::Lock(locking()))
+        self.ask(Request::Lock(Locking { queues: [self.queue.clone()].into(), ..locking() }))
     }
 
     pub fn lock(&mut self, granted: bool) {
         let asked = self.ask_for_lock();
-        self.answer(asked, Code::SUCCESS, Reply::Locked(granted.then(queue).into_iter().collect()));
+        self.answer(asked, Code::SUCCESS, Reply::Locked(granted.then(|| self.queue.clone()).into_iter().collect()));
     }
 
     /// Locks the queue, is told that `stored` is its offset, and pulls three messages from `from`.
     pub fn take(&mut self, stored: i64, from: i64) {
         self.lock(true);
-        self.exchange(offset_query(), Reply::Offset(stored));
-        self.pull(queue(), from, (from..from + 3).map(message).collect());
+        let queue = self.queue.clone();
+        let query = Request::QueryOffset { group: "g".into(), queue: queue.clone(), zero_if_missing: true };
+        self.exchange(query, Reply::Offset(stored));
+        let copy = |offset| Arc::new(Message { queue: queue.clone(), ..(*message(offset)).clone() });
+        self.pull(queue.clone(), from, (from..from + 3).map(copy).collect());
     }
 
     pub fn pull(&mut self, queue: Queue, offset: i64, messages: Arc<[Arc<Message>]>) {
@@ -207,18 +280,33 @@ impl Story {
     }
 
     pub fn commit(&mut self, offset: i64) {
-        self.ask(Request::Commit { group: "g".into(), queue: queue(), offset });
+        self.ask(Request::Commit { group: "g".into(), queue: self.queue.clone(), offset });
     }
 
     /// A whole call.
     pub fn call(&mut self, offset: i64, outcome: Outcome) {
-        self.batch(&[offset], adapter::Reply { outcome, ..Default::default() });
+        self.batch(&[offset], result(outcome));
     }
 
     pub fn batch(&mut self, offsets: &[i64], reply: adapter::Reply) {
-        let (call, messages) = (self.events, offsets.iter().copied().map(delivery).collect());
-        self.note(Note::CallBegan { node: CLIENT, call, messages });
-        self.note(Note::CallEnded { node: CLIENT, call, reply });
+        let call = self.begin(offsets.iter().copied().map(delivery));
+        self.end(call, reply);
+    }
+
+    pub fn begin(&mut self, deliveries: impl IntoIterator<Item = Delivery>) -> CallId {
+        let messages =
+            deliveries.into_iter().map(|delivery| Delivery { queue_id: self.queue.id, ..delivery }).collect();
+        let call = self.events;
+        self.note(Note::CallBegan { node: self.client, call, messages });
+        call
+    }
+
+    pub fn end(&mut self, call: CallId, reply: adapter::Reply) {
+        self.note(Note::CallEnded { node: self.client, call, reply });
+    }
+
+    pub fn broke(&self, rule: &Rule, shape: &str) -> bool {
+        self.ledger.violation(rule.id, shape).is_some()
     }
 
     /// The MUST rules broken so far, each with its shape.

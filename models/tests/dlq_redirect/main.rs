@@ -1,7 +1,13 @@
-//! The broker checker on written histories: faults that no mutant has, and lawful answers that ours never gives.
+//! The checkers on written histories: faults that no mutant has, and lawful answers that ours never gives.
 
+mod admission;
+mod budget;
+mod copies;
+mod locks;
 mod losses;
+mod offsets;
 mod story;
+mod topics;
 
 use lockstride_models::rocketmq::{Code, Message};
 use lockstride_models::{Event, Fault};
@@ -51,7 +57,7 @@ fn fail_over(mut story: Story, code: Code, seconds: u64, left: impl Fn(&Message)
         story.read(A0, &message.queue.topic, std::slice::from_ref(message));
     }
     story.wait(seconds);
-    story.happen(Event::Fault(Fault::Promote { node: A1, lose_tail: true }, None));
+    story.promote();
     story.wait(10);
     for message in &sent {
         story.read(A1, &message.queue.topic, Vec::from_iter(left(message).then(|| message.clone())).as_slice());

@@ -8,7 +8,7 @@ use lockstride_models::{ConnId, Entry, Event, Fault, Hop, Ledger, Level, NodeNam
 
 pub const A0: NodeName = NodeName::fixed("a0");
 pub const A1: NodeName = NodeName::fixed("a1");
-const CLIENT: NodeName = NodeName::fixed("probe");
+pub const CLIENT: NodeName = NodeName::fixed("probe");
 pub const RETRY: &str = "%RETRY%g";
 pub const DLQ: &str = "%DLQ%g";
 
@@ -35,9 +35,54 @@ pub fn copy_of(sent: &Message, topic: &str, offset: i64) -> Message {
     Message { queue: Queue::new(topic, "a", 0), queue_offset: offset, physical_offset: offset * 100, ..sent.clone() }
 }
 
+/// The copy with all that a broker adds to a send (DL-8).
+pub fn marked(mut copy: Message) -> Message {
+    for name in [property::MSG_REGION, property::TRACE_ON, property::CLUSTER] {
+        copy.properties.set(name, "x");
+    }
+    if copy.queue.topic == DLQ {
+        copy.properties.set(property::DELAY, "-1");
+    }
+    copy
+}
+
+pub fn sending(sent: &Message) -> SendMessage {
+    SendMessage {
+        producer_group: "p".into(),
+        queue: sent.queue.clone(),
+        default_topic: DEFAULT_TOPIC.into(),
+        default_queues: 1,
+        flag: sent.flag,
+        sys_flag: sent.sys_flag,
+        born_time: sent.born_time,
+        reconsume_times: Some(sent.reconsume_times),
+        max_reconsume_times: None,
+        properties: sent.properties.clone(),
+        body: sent.body.clone(),
+        batch: None,
+    }
+}
+
+pub fn sending_back(physical_offset: i64, delay_level: i32) -> SendBack {
+    SendBack {
+        group: "g".into(),
+        physical_offset,
+        delay_level,
+        max_reconsume_times: Some(16),
+        origin_topic: Some("T".into()),
+        origin_id: None,
+    }
+}
+
+pub fn setting(name: &str, value: &str) -> Request {
+    Request::UpdateSettings { settings: [(name, value)].into_iter().collect() }
+}
+
 pub struct Story {
     checker: BrokerChecker,
     pub ledger: Ledger,
+    /// The connection that requests and answers travel on.
+    pub conn: ConnId,
     now: Time,
     events: u32,
 }
@@ -67,7 +112,13 @@ impl Story {
             real_time: false,
         };
         change(&mut deployment);
-        Story { checker: BrokerChecker::new(deployment), ledger: Ledger::default(), now: Time::secs(1), events: 0 }
+        Story {
+            checker: BrokerChecker::new(deployment),
+            ledger: Ledger::default(),
+            conn: ConnId(1),
+            now: Time::secs(1),
+            events: 0,
+        }
     }
 
     pub fn wait(&mut self, seconds: u64) {
@@ -80,10 +131,23 @@ impl Story {
 
     /// The first master dies and is back at once.
     pub fn crash(&mut self) {
-        let crash = Fault::Crash(A0);
-        for event in [Event::Fault(crash.clone(), None), Event::Down(A0), Event::Lifted(crash), Event::Up(A0)] {
+        self.take_down(Fault::Crash(A0));
+    }
+
+    /// The first master stops cleanly and is back at once.
+    pub fn restart(&mut self) {
+        self.take_down(Fault::Restart(A0));
+    }
+
+    fn take_down(&mut self, fault: Fault) {
+        for event in [Event::Fault(fault.clone(), None), Event::Down(A0), Event::Lifted(fault), Event::Up(A0)] {
             self.happen(event);
         }
+    }
+
+    /// The slave takes over, perhaps without the newest writes.
+    pub fn promote(&mut self) {
+        self.happen(Event::Fault(Fault::Promote { node: A1, lose_tail: true }, None));
     }
 
     /// The name server says that this is the master.
@@ -100,33 +164,45 @@ impl Story {
         self.ledger.judge(&mut self.checker, &Entry { id: self.events, at: self.now, event }, 0);
     }
 
-    fn ask(&mut self, to: NodeName, request: Request) -> i32 {
+    pub fn ask(&mut self, to: NodeName, request: Request) -> i32 {
         let id = self.events as i32;
-        self.happen(Event::Delivered(Hop { conn: ConnId(1), from: CLIENT, to }, Arc::new(Frame::request(id, request))));
+        self.happen(Event::Delivered(Hop { conn: self.conn, from: CLIENT, to }, Arc::new(Frame::request(id, request))));
         id
     }
 
-    fn answer(&mut self, from: NodeName, id: i32, answer: Answer) {
-        self.happen(Event::Sent(Hop { conn: ConnId(1), from, to: CLIENT }, Arc::new(Frame::Answer { id, answer })));
+    pub fn answer(&mut self, from: NodeName, id: i32, answer: Answer) {
+        self.happen(Event::Sent(Hop { conn: self.conn, from, to: CLIENT }, Arc::new(Frame::Answer { id, answer })));
+    }
+
+    /// A request whose answer is only this code.
+    pub fn tell(&mut self, to: NodeName, request: Request, code: Code) {
+        let answer = Answer::bare(request.kind(), code);
+        let id = self.ask(to, request);
+        self.answer(to, id, answer);
+    }
+
+    pub fn exchange(&mut self, to: NodeName, request: Request, reply: Reply) {
+        let answer = Answer::success(request.kind(), reply);
+        let id = self.ask(to, request);
+        self.answer(to, id, answer);
+    }
+
+    pub fn set_topic(&mut self, topic: &str, config: TopicConfig) {
+        self.tell(A0, Request::UpdateTopic { topic: topic.into(), config }, Code::SUCCESS);
+    }
+
+    /// The topic has this many queues, or does not exist.
+    pub fn read_topic(&mut self, from: NodeName, topic: &str, queues: Option<i32>) {
+        let request = Request::ReadTopic { topic: topic.into() };
+        match queues.map(TopicConfig::with_queues) {
+            Some(config) => self.exchange(from, request, Reply::Topic { topic: topic.into(), config }),
+            None => self.tell(from, request, Code::NO_TOPIC),
+        }
     }
 
     /// The answer says that `sent` was `stored` there.
     pub fn send(&mut self, to: NodeName, sent: &Message, stored: &Message, code: Code) {
-        let send = SendMessage {
-            producer_group: "p".into(),
-            queue: sent.queue.clone(),
-            default_topic: DEFAULT_TOPIC.into(),
-            default_queues: 1,
-            flag: sent.flag,
-            sys_flag: sent.sys_flag,
-            born_time: sent.born_time,
-            reconsume_times: Some(sent.reconsume_times),
-            max_reconsume_times: None,
-            properties: sent.properties.clone(),
-            body: sent.body.clone(),
-            batch: None,
-        };
-        let id = self.ask(to, Request::Send(Arc::new(send)));
+        let id = self.ask(to, Request::Send(Arc::new(sending(sent))));
         let receipt =
             Receipt { offset_id: stored.offset_id(), queue_id: 0, queue_offset: stored.queue_offset, unique_key: None };
         self.answer(to, id, Answer { code, ..Answer::success(Kind::Send, Reply::Sent(receipt)) });
@@ -160,6 +236,17 @@ impl Story {
     pub fn answer_lock(&mut self, id: i32, granted: bool) {
         let queues = granted.then(|| Queue::new("T", "a", 0)).into_iter().collect();
         self.answer(A0, id, Answer::success(Kind::Lock, Reply::Locked(queues)));
+    }
+
+    pub fn grant_lock(&mut self, client: &str) {
+        let id = self.ask_for_lock(client);
+        self.answer_lock(id, true);
+    }
+
+    /// Ends the run, and lists the rules of either level that broke, with their shapes.
+    pub fn breaches(&mut self) -> Vec<(&str, &str)> {
+        self.happen(Event::Finished);
+        self.ledger.violations.iter().map(|violation| (violation.rule.id, violation.shape.as_str())).collect()
     }
 
     /// Ends the run, and lists the MUST rules that broke, with their shapes.

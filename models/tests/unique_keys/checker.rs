@@ -3,7 +3,7 @@
 use lockstride_models::unique_keys::*;
 use lockstride_models::{Closing, ConnId, Event, Fault, Hop, Time};
 
-use crate::story::{C1, C2, Story, failed, inserted, plain, row, unique};
+use crate::story::{C1, C2, Story, failed, inserted, moment, plain, row, unique};
 
 const NONE: [&str; 0] = [];
 
@@ -144,6 +144,54 @@ fn the_scheduler_lets_the_holder_go_on_and_marks_its_rival() {
         story.see(&[rival, Row { state: holder, ..second }], &[]);
         assert_eq!(story.broken(UK_28.level), Vec::from_iter(expected));
     }
+}
+
+#[test]
+fn a_rival_that_the_scheduler_may_take_early_leaves_the_outcome_open() {
+    // The scheduler's lookahead, and what the server's clock may be off by.
+    let horizon = Time::secs(60) + Time::millis(100);
+    for (due, expected) in [(horizon - Time::nanos(1), None), (horizon, Some("UK-28: a due holder does not go on"))] {
+        let (mut story, [rival, holder]) = rivals([State::Retryable, State::Scheduled]);
+        story.note(Note::ChoreBegan(Chore::Change { id: 1, change: Change::Edit, hold: Time::ZERO, commit: true }));
+        story.note(Note::ChoreEnded(Ok(())));
+        story.see(&[Row { scheduled_at: moment(due), ..rival }], &[]);
+        story.call(C1, Call::StartScheduler, Some(Reply::Done));
+        story.call(C1, Call::StopScheduler, Some(Reply::Done));
+        story.see(&[Row { state: State::Discarded, ..holder }], &[]);
+        assert_eq!(story.failures(), Vec::from_iter(expected), "{due}");
+    }
+}
+
+#[test]
+fn a_retry_of_a_running_row_brings_nothing_back_and_may_succeed() {
+    for (state, expected) in [
+        (State::Completed, "UK-28: a retry gets past the key's holder"),
+        (State::Running, "UK-17: two holders of one key"),
+    ] {
+        let (mut story, _) = rivals([state, State::Pending]);
+        story.call(C1, Call::Retry { id: 1 }, Some(Reply::Done));
+        story.see(&[], &[]);
+        assert_eq!(story.failures(), [expected]);
+    }
+}
+
+#[test]
+fn two_rows_with_the_key_of_the_current_period_are_two_holders() {
+    let mut story = Story::new();
+    story.wait(Time::secs(1));
+    for ticket in [hourly(1, None), hourly(2, None)] {
+        story.add(C1, &ticket, row(&ticket));
+    }
+    assert_eq!(story.failures(), ["UK-17: two holders of one key"]);
+}
+
+#[test]
+fn refusing_a_valid_set_of_states_breaks_the_rule_for_masks() {
+    let mut story = Story::new();
+    let by_state = Some(key::REQUIRED_STATES.map(|state| state.name().into()).into());
+    let probe = Probe { job: Job { by_state, ..Job::default() }, now: Moment::default() };
+    story.call(C1, Call::Keys([probe].into()), Some(Reply::Keys(vec![Err(Failure::error("no"))])));
+    assert_eq!(story.failures(), ["UK-14: refuses a valid set of states"]);
 }
 
 #[test]

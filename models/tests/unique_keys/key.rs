@@ -220,3 +220,11 @@ fn each_kind_of_likely_mistake_is_tried() {
         assert_eq!(Question::of(&probe).recover_preimage(&key), Some(preimage));
     }
 }
+
+#[test]
+fn a_key_that_ignores_the_selected_paths_is_recovered() {
+    let probe = Probe { job: job(r#"{"c":[1, 2],"a":1,"b":2}"#, &[&["a"], &["b"]]), now: Moment::default() };
+    let preimage = r#"&args={"a":1,"b":2,"c":[1, 2]}"#;
+    let key = Key(Sha256::digest(preimage).to_vec().into());
+    assert_eq!(Question::of(&probe).recover_preimage(&key).as_deref(), Some(preimage));
+}

@@ -10,6 +10,7 @@ pub struct Story {
     checker: Checker,
     ledger: Ledger,
     events: u32,
+    now: Time,
 }
 
 pub fn plain(token: Token) -> Ticket {
@@ -19,6 +20,11 @@ pub fn plain(token: Token) -> Ticket {
 /// Jobs with the same message have the same key.
 pub fn unique(token: Token, message: &str) -> Ticket {
     Ticket { token, job: Job { message: message.into(), by_args: true, ..Job::default() } }
+}
+
+/// What the server's clock reads at this time of the story.
+pub fn moment(at: Time) -> Moment {
+    Moment::from_nanos(Moment::default().nanos() + i128::from(at.as_nanos())).unwrap()
 }
 
 /// The right row for a new job. Its id is its token.
@@ -47,7 +53,7 @@ impl Story {
     /// `partner` names another target that plays `c2`.
     pub fn with(standby: Option<Replication>, partner: Option<&str>) -> Story {
         let checker = Checker::new(&Topology { clients: 2, standby, ..Topology::default() }, false);
-        let mut story = Story { checker, ledger: Ledger::default(), events: 0 };
+        let mut story = Story { checker, ledger: Ledger::default(), events: 0, now: Time::ZERO };
         for (client, partner) in [(C1, None), (C2, partner.map(Into::into))] {
             let abilities = Abilities { any_job: true, retry: true, scheduler: true, partner, ..Abilities::default() };
             story.note(Note::Ready { client, abilities });
@@ -58,7 +64,11 @@ impl Story {
 
     pub fn happen(&mut self, event: Event<(), Note>) {
         self.events += 1;
-        self.ledger.judge(&mut self.checker, &Entry { id: self.events, at: Time::ZERO, event }, 0);
+        self.ledger.judge(&mut self.checker, &Entry { id: self.events, at: self.now, event }, 0);
+    }
+
+    pub fn wait(&mut self, time: Time) {
+        self.now += time;
     }
 
     pub fn note(&mut self, note: Note) {
@@ -82,7 +92,7 @@ impl Story {
 
     pub fn see(&mut self, changed: &[Row], gone: &[i64]) {
         self.note(Note::Looking);
-        let (changed, gone, clock) = (changed.into(), gone.into(), Moment::default());
+        let (changed, gone, clock) = (changed.into(), gone.into(), moment(self.now));
         self.note(Note::Saw { changed, gone, clock, notifications: vec![], missed_notifications: true });
     }
 

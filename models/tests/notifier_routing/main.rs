@@ -1,0 +1,5 @@
+//! The notifier-routing checker on written histories.
+
+mod routes;
+mod story;
+mod subscriptions;

@@ -14,12 +14,14 @@ fn locked() -> Story {
 
 #[test]
 fn a_lock_that_is_freed_when_its_holder_unregisters_is_only_a_difference() {
-    let mut story = locked();
-    let leave = Request::Unregister { client: "x".into(), producer_group: None, consumer_group: Some("g".into()) };
-    story.tell(A0, leave, Code::SUCCESS);
-    story.conn = ConnId(2);
-    story.grant_lock("y");
-    assert_eq!(story.breaches(), [("DL-2", "grants a lock whose holder has left")]);
+    for conn in [1, 2] {
+        let mut story = locked();
+        let leave = Request::Unregister { client: "x".into(), producer_group: None, consumer_group: Some("g".into()) };
+        story.tell(A0, leave, Code::SUCCESS);
+        story.conn = ConnId(conn);
+        story.grant_lock("y");
+        assert_eq!(story.breaches(), [("DL-2", "grants a lock whose holder has left")]);
+    }
 }
 
 #[test]

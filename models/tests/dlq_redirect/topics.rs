@@ -1,9 +1,11 @@
 //! How topics come to be, and that they stay (DL-14, DL-16).
 
 use lockstride_models::rocketmq::{
-    Code, Consumer, DEFAULT_TOPIC, Heartbeat, NAME_SERVER, Queue, Reply, Request, SendMessage, StartFrom, TopicConfig,
+    Answer, Code, Consumer, DEFAULT_TOPIC, Heartbeat, NAME_SERVER, Queue, Reply, Request, SendMessage, StartFrom,
+    TopicConfig,
 };
 
+use crate::NOTHING;
 use crate::story::{A0, DLQ, RETRY, Story, message, sending};
 
 const SET_UP_DIFFERENTLY: (&str, &str) = ("DL-14", "the retry topic is set up differently");
@@ -75,4 +77,14 @@ fn dead_letters_alone_are_confined_to_queue_0() {
         story.exchange(A0, Request::MaxOffset { queue: Queue::new(topic, "a", id) }, Reply::Offset(1));
         assert_eq!(story.breaches(), Vec::from_iter(expected), "queue {id} of {topic}");
     }
+}
+
+#[test]
+fn a_heartbeat_may_find_a_group_that_a_later_request_sets_up() {
+    let mut story = Story::with(|deployment| deployment.auto_create_groups = false);
+    let id = story.ask(A0, heartbeat());
+    story.tell(A0, Request::UpdateGroup { group: "g".into(), config: Default::default() }, Code::SUCCESS);
+    story.answer(A0, id, Answer::bare(heartbeat().kind(), Code::SUCCESS));
+    story.read_topic(A0, RETRY, Some(1));
+    assert_eq!(story.breaches(), NOTHING);
 }

@@ -186,3 +186,28 @@ fn one_value_may_come_under_two_ids_only_after_a_fault() {
         assert_eq!(story.broken(), Vec::from_iter(expected));
     }
 }
+
+#[test]
+fn a_failover_excuses_completed_only_if_an_earlier_life_gave_cause() {
+    for kind in [Kind::Atom, Kind::Journal, Kind::Mailbox] {
+        let mut story = Story::untapped();
+        let primitive = create(&mut story, kind, "a");
+        story.write(&primitive, Change::Delete, 0);
+        story.write(&primitive, Change::Create, 1);
+        story.call(subscribe(1, &primitive));
+        story.failover();
+        story.next(1, Item::End(Terminal::Completed));
+        let uncaused = format!("NR-21: Completed without a cause, for {} that was created again, on redis", kind.one());
+        assert_eq!(story.broken(), [uncaused]);
+    }
+}
+
+#[test]
+fn an_entry_that_shares_the_last_ones_id_is_still_owed() {
+    let (mut story, journal) = following(Kind::Journal);
+    let [first, _] = [1, 1].map(|id| story.write(&journal, Change::Put, id));
+    story.write(&journal, Change::Complete, 0);
+    story.next(1, Item::Value(first));
+    story.next(1, Item::End(Terminal::Completed));
+    assert_eq!(story.broken(), ["NR-34: an entry is left out, on redis"]);
+}

@@ -135,6 +135,10 @@ impl BrokerName {
 
     fn note_changes(&mut self, now: &mut Now, exchange: &Exchange, process: &Process, answer: &Answer) {
         if exchange.contended {
+            // A change that came later may have set up the group first.
+            if let Request::Heartbeat(_) = exchange.request {
+                self.may_change(now, exchange);
+            }
             return;
         }
         if exchange.at_ease {

@@ -125,7 +125,6 @@ impl Locks {
             }
             _ => None,
         };
-        self.attended.insert(exchange.conn);
         for queue in locking.queues.iter() {
             let outcome = granted.as_ref().filter(|_| !exchange.contended).map(|granted| granted.contains(queue));
             let lawful = outcome.is_some_and(|granted| {
@@ -137,6 +136,7 @@ impl Locks {
                 _ => self.grant(now, exchange, &locking.group, queue, None),
             }
         }
+        self.attended.insert(exchange.conn);
     }
 
     /// Returns whether the answer was lawful.

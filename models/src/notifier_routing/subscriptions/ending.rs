@@ -128,9 +128,18 @@ impl Subscription {
         }
     }
 
+    /// Whether an earlier life, which a failover may bring back, allowed Completed.
+    fn had_completed(&self, past: &Past) -> bool {
+        match self.primitive.kind {
+            Kind::Atom => false,
+            Kind::Journal => past.lives[..self.life].iter().any(|life| life.complete.is_some()),
+            Kind::Mailbox => past.writes.values().any(|write| write.life < self.life),
+        }
+    }
+
     fn judge_cause(&self, terminal: Terminal, past: &Past, bystander: &'static Rule, judge: &mut Judge) -> bool {
         let caused = self.has_cause(terminal, judge.now, past, judge)
-            || terminal == Terminal::Completed && past.lives[self.life].is_in_doubt(judge) && self.life > 0;
+            || terminal == Terminal::Completed && past.lives[self.life].is_in_doubt(judge) && self.had_completed(past);
         let again = if self.life > 0 { " that was created again" } else { "" };
         let shape = format!("{terminal:?} without a cause, for {}{again}", self.primitive.kind.one());
         let breach = || self.breach("a terminal that something has caused", format!("{terminal:?}"));

@@ -116,7 +116,7 @@ impl Subscription {
         lacking.map(|(_, write)| write).min_by_key(|write| write.id)
     }
 
-    /// Entries below the highest that it has delivered.
+    /// Entries up to the highest that it has delivered.
     pub(super) fn judge_holes(&mut self, past: &Past, judge: &mut Judge) {
         let life = &past.lives[self.life];
         let Some((lowest, highest)) = self.range.filter(|_| !self.derailed && !life.is_in_doubt(judge)) else { return };
@@ -125,7 +125,7 @@ impl Subscription {
             |at: &Mark| life.delete.is_none_or(|delete| *at < delete.called) && !life.may_have_expired(at.at, judge);
         let sure = self.got.iter().filter(|(_, at)| whole(at)).filter_map(|(value, _)| past.writes.get(value)?.id);
         let Some(top) = sure.filter(|id| *id <= highest).max() else { return };
-        let Some(write) = self.first_lacking(past, judge, |write| write.id < Some(top)) else {
+        let Some(write) = self.first_lacking(past, judge, |write| write.id <= Some(top)) else {
             judge.held_if(NR_37, self.overflowed);
             return;
         };

@@ -9,7 +9,7 @@ use crate::stopwatch::{self, Cost, Fallible};
 
 pub const LOCKSTRIDE: &str = env!("CARGO_BIN_EXE_lockstride");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-/// No tuning has used the seeds from here on.
+/// Far from the seeds with which the clients were tuned.
 pub const FIRST_SEED: u64 = 7_000_001;
 /// Real code may break a rule. It must get a verdict.
 pub const VERDICT: &[i32] = &[0, 1];

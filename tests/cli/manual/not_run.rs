@@ -11,6 +11,7 @@ pub const NOT_RUN: &[(&str, &str)] = &[
     ("cargo madsim-", "CI runs it, in .ci/madsim"),
     ("cargo install", ".ci/check-install runs it"),
     ("cargo bench", "a benchmark needs an idle machine"),
+    ("cargo speed", "the same"),
     (".ci/", "it is a part of CI"),
     ("substrate", "its packages do not resolve in CI"),
     ("fixtures/histories/substrate/README.md", "the same"),
